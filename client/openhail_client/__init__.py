@@ -1,0 +1,1 @@
+"""Gymnasium envs that drive an OpenHail server."""

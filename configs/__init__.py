@@ -1,0 +1,1 @@
+"""Bundled scenarios and experiments, installed as `openhail_configs`."""

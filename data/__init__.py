@@ -1,0 +1,1 @@
+"""Bundled data, installed as `openhail_data`."""

@@ -1,0 +1,1 @@
+"""An episode's state and the compiled kernels that advance it."""

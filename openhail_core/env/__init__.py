@@ -1,0 +1,1 @@
+"""The Gymnasium side: spaces, observations, masks, summaries and vector envs."""

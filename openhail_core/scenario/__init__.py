@@ -1,0 +1,1 @@
+"""Settings, cities and the drawing of episodes."""

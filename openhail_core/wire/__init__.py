@@ -1,0 +1,1 @@
+"""The messages and array encoding that server and client share."""

@@ -1,0 +1,1 @@
+"""Graded rail dispatch tasks."""
