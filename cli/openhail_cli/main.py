@@ -1,0 +1,22 @@
+"""The `openhail` command: registers the subcommands and reports users' errors plainly."""
+
+import sys
+
+import typer
+
+from openhail_core.errors import MissingExtraError, OpenhailError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def describe() -> None:
+    """Simulate electric ride-hailing fleets, and grade rail dispatch plans."""
+
+
+def main() -> None:
+    try:
+        app()
+    except (OpenhailError, MissingExtraError, OSError) as error:
+        print(f"openhail: {error}", file=sys.stderr)
+        sys.exit(1)
