@@ -1,0 +1,89 @@
+"""Writing a city folder, whole or not at all."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from openhail_core.errors import DataError
+from openhail_core.scenario.city import Stations, load_city
+from openhail_core.scenario.city_format import (
+    DEMAND_FILE,
+    MANIFEST_FILE,
+    MAP_FILE,
+    QUARTERS_PER_WEEK,
+    write_arrays,
+)
+from openhail_core.scenario.importing.zones import Zones
+
+CITY_ENTRIES = {MANIFEST_FILE, MAP_FILE, DEMAND_FILE, "days"}
+
+
+@contextmanager
+def staged_city(out: Path, replace: bool) -> Iterator[Path]:
+    """Yield an empty folder that becomes `out` if the block succeeds and the city loads.
+
+    Its parent is scratch space on the same disk, and is removed either way.
+    """
+    out = out.resolve()
+    _check_target(out, replace)
+    nearest_folder = next(parent for parent in out.parents if parent.exists())
+    with tempfile.TemporaryDirectory(prefix=".openhail-import-", dir=nearest_folder) as scratch:
+        staged = Path(scratch) / "city"
+        staged.mkdir()
+        yield staged
+        load_city(staged)
+        _check_target(out, replace)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        previous = out.rename(Path(scratch) / "previous") if out.exists() else None
+        try:
+            staged.rename(out)
+        except BaseException:
+            if previous:
+                previous.rename(out)
+            raise
+
+
+def _check_target(out: Path, replace: bool) -> None:
+    if not out.exists():
+        return
+    if not out.is_dir():
+        raise DataError(f"{out} is a file. Give --out a new folder.")
+    entries = {entry.name for entry in out.iterdir()}
+    if entries - CITY_ENTRIES or (entries and MANIFEST_FILE not in entries):
+        raise DataError(f"{out} holds files that are not a city's. Give --out a new folder.")
+    if entries and not replace:
+        raise DataError(f"{out} already holds a city. Pass --replace, or give --out a new folder.")
+
+
+def write_map(
+    folder: Path, zones: Zones, lots_km: np.ndarray, stations: Stations | None = None
+) -> str:
+    """Write the zones, lots and stations, and return the file's checksum."""
+    arrays = zones.to_arrays() | {"lots_km": lots_km, "lot_zone": zones.nearest(lots_km)}
+    return write_arrays(folder / MAP_FILE, arrays | station_arrays(stations))
+
+
+def station_arrays(stations: Stations | None) -> dict[str, np.ndarray]:
+    if stations is None:
+        return {}
+    return {
+        "station_km": stations.position_km,
+        "station_posts": stations.posts,
+        "station_power_kw": stations.power_kw,
+    }
+
+
+def write_demand(
+    folder: Path,
+    week_quarter: np.ndarray,
+    origin: np.ndarray,
+    destination: np.ndarray,
+    count: np.ndarray,
+) -> str:
+    """Write counts sorted by quarter-hour from Monday 00:00, and return the file's checksum."""
+    rows_per_quarter = np.bincount(week_quarter, minlength=QUARTERS_PER_WEEK)
+    arrays = {"origin": origin, "destination": destination, "count": count}
+    return write_arrays(folder / DEMAND_FILE, arrays | {"rows_per_quarter": rows_per_quarter})
