@@ -1,1 +1,70 @@
-"""The simulation."""
+"""An event-driven simulation of an electric ride-hailing fleet."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from openhail_core.errors import (
+    DataError,
+    InfeasibleActionError,
+    MalformedActionError,
+    OpenhailError,
+    ResetNeededError,
+    ScenarioError,
+    SnapshotError,
+)
+
+if TYPE_CHECKING:
+    from openhail_core.controllers.registry import make_controller
+    from openhail_core.env.masks import assignment_mask, reposition_mask
+    from openhail_core.env.single import OpenhailEnv
+    from openhail_core.env.summary import Summary
+    from openhail_core.scenario.loading import load_scenario
+    from openhail_core.scenario.settings import Scenario
+    from openhail_core.simulation import simulate, warm_up
+
+# Loaded on first use, so that a remote client never pays for importing Numba.
+_HOMES = {
+    "OpenhailEnv": "env.single",
+    "Scenario": "scenario.settings",
+    "Summary": "env.summary",
+    "assignment_mask": "env.masks",
+    "load_scenario": "scenario.loading",
+    "make_controller": "controllers.registry",
+    "reposition_mask": "env.masks",
+    "simulate": "simulation",
+    "warm_up": "simulation",
+}
+
+__all__ = [
+    "DataError",
+    "InfeasibleActionError",
+    "MalformedActionError",
+    "OpenhailEnv",
+    "OpenhailError",
+    "ResetNeededError",
+    "Scenario",
+    "ScenarioError",
+    "SnapshotError",
+    "Summary",
+    "assignment_mask",
+    "load_scenario",
+    "make_controller",
+    "reposition_mask",
+    "simulate",
+    "warm_up",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+gymnasium.register(
+    "Openhail-v0",
+    entry_point="openhail_core.env.single:OpenhailEnv",
+    vector_entry_point="openhail_core.env.vector:OpenhailVectorEnv",
+)

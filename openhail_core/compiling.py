@@ -1,0 +1,59 @@
+"""The decorators that hold all of Numba's options.
+
+Compiled code never allocates: Python hands it every array. That lets us turn off Numba's reference
+counting (`_nrt`), whose atomic updates on each array passed would cost more than the simulation.
+"""
+
+import functools
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_CORE = Path(__file__).parent
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that only other compiled functions call. Python must not call it."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """Like `kernel`, for a small function on the path of every event."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def entry(function: Function) -> Function:
+    """Compile a function that Python calls: cached on disk, and run without the GIL.
+
+    It may call kernels of the engine and of its own folder.
+    """
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_folder(Path(inspect.getfile(function)).parent))
+    try:
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+@functools.cache
+def cache_folder(source_folder: Path = _CORE / "engine") -> Path:
+    """Return where compiled code is kept.
+
+    Numba watches only a function's own file, and would keep a caller's old code after a callee
+    elsewhere changed. So the folder's name is a hash of every source that kernels draw on.
+    """
+    shared = [_CORE / "compiling.py", _CORE / "env" / "codes.py", _CORE / "scenario" / "clock.py"]
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for path in sorted({*shared, *(_CORE / "engine").glob("*.py"), *source_folder.glob("*.py")}):
+        digest.update(path.read_bytes())
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("openhail")
+    return Path(root) / f"kernels-{digest.hexdigest()[:16]}"

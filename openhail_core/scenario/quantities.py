@@ -1,0 +1,55 @@
+"""The kinds of value that scenario keys take, with ranges inside which the engine is exact."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from openhail_core.scenario.clock import DAY_S, parse_clock_s
+
+# Beyond a year, float64 could no longer tell instants of 1e-8 s apart.
+LONGEST_HORIZON_S = 366 * DAY_S
+
+
+def _refuse_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number. Write the number.")
+    return value
+
+
+def _number(**limits: Any) -> Any:
+    return Field(allow_inf_nan=False, **limits)
+
+
+def _distinct_clock_times(by_time: dict[str, float]) -> dict[str, float]:
+    if len({parse_clock_s(text) for text in by_time}) < len(by_time):
+        raise ValueError("it names one time of day twice. Remove one.")
+    return by_time
+
+
+def _as_list(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+NOT_A_FLAG = BeforeValidator(_refuse_flag)
+FROM_ARRAY = BeforeValidator(_as_list)
+BY_CLOCK_TIME = AfterValidator(_distinct_clock_times)
+
+Count = Annotated[int, Field(ge=0, le=100_000_000), NOT_A_FLAG]
+PositiveCount = Annotated[int, Field(ge=1, le=10_000_000), NOT_A_FLAG]
+LayoutSeed = Annotated[int, Field(ge=0, le=2**32 - 1), NOT_A_FLAG]
+Weekday = Annotated[int, Field(ge=0, le=6), NOT_A_FLAG]
+Seconds = Annotated[float, _number(ge=0, le=LONGEST_HORIZON_S), NOT_A_FLAG]
+Period = Annotated[float, _number(ge=1e-6, le=LONGEST_HORIZON_S), NOT_A_FLAG]
+Amount = Annotated[float, _number(ge=0, le=1e6), NOT_A_FLAG]
+Rate = Annotated[float, _number(ge=1e-3, le=1e6), NOT_A_FLAG]
+Price = Annotated[float, _number(ge=-1e9, le=1e9), NOT_A_FLAG]
+Share = Annotated[float, _number(ge=0, le=1), NOT_A_FLAG]
+PositiveShare = Annotated[float, _number(ge=1e-3, le=1), NOT_A_FLAG]
+Factor = Annotated[float, _number(ge=1, le=1000), NOT_A_FLAG]
+Degrees = Annotated[float, _number(ge=-360, le=360), NOT_A_FLAG]
+Coordinate = Annotated[float, _number(ge=-1e5, le=1e5)]
+Point = tuple[Coordinate, Coordinate]
+Points = Annotated[tuple[Point, ...], FROM_ARRAY]
+Amounts = Annotated[tuple[Amount, ...], FROM_ARRAY]
+SpeedsByTime = Annotated[dict[str, Rate], Field(min_length=1, max_length=1440), BY_CLOCK_TIME]
+PricesByTime = Annotated[dict[str, Price], Field(min_length=1, max_length=1440), BY_CLOCK_TIME]
