@@ -1,1 +1,4 @@
-"""The messages and array encoding that server and client share."""
+"""What the server and its clients share: the encoding of messages, arrays and errors."""
+
+PROTOCOL_VERSION = 1
+SUBPROTOCOL = f"openhail.v{PROTOCOL_VERSION}"

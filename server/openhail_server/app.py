@@ -1,0 +1,64 @@
+"""Puts the server's parts together."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi_offline import FastAPIOffline
+
+from openhail_server import operations
+from openhail_server.access import AccessControl, choose_token, split_names
+from openhail_server.failures import handle_errors
+from openhail_server.fleet import routes as fleet
+from openhail_server.openapi import complete_openapi
+from openhail_server.service import Service
+from openhail_server.sessions import SessionStore
+from openhail_server.settings import Settings
+
+# Each adds its routes and lifespans. Routes are matched in this order.
+PARTS: list[Callable[[FastAPI, Service], None]] = [
+    fleet.install,
+    operations.install,
+]
+
+DESCRIPTION = """
+Sessions of an electric ride-hailing simulation. Open one, reset it, and step it until it ends.
+
+Bodies and replies are JSON, or msgpack with `Content-Type` and `Accept: application/msgpack`.
+The WebSocket at `/v1/ws` takes the same calls in msgpack, much faster; see `docs/protocol.md`.
+"""
+
+
+def create_app(settings: Settings) -> FastAPI:
+    service = Service(settings, SessionStore(settings), choose_token(settings))
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for part in service.lifespans:
+                await stack.enter_async_context(part())
+            stack.callback(asyncio.create_task(service.sessions.reap_forever()).cancel)
+            yield
+
+    app = FastAPIOffline(
+        title="OpenHail",
+        version=version("openhail"),
+        description=DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,  # Its page loads a logo from another host.
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.service = service
+    for install in PARTS:
+        install(app, service)
+    handle_errors(app)
+    complete_openapi(app, service)
+    app.add_middleware(AccessControl, settings=settings, token=service.token)
+    if origins := split_names(settings.allowed_origins):
+        app.add_middleware(
+            CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"]
+        )
+    return app

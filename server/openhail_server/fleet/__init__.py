@@ -1,0 +1,1 @@
+"""The ride-hailing environment under `/v1/`."""

@@ -1,0 +1,159 @@
+"""The replies' types, for OpenAPI. Arrays are as JSON has them: nested lists."""
+
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
+
+Point = tuple[float, float]
+
+
+class Requests(TypedDict, total=False):
+    """One row for each request slot. An empty row has a distance of -1."""
+
+    time: list[float]
+    orig: list[Point]
+    dest: list[Point]
+    process_time: list[float]
+    distance_km: list[float]
+
+
+class Chargers(TypedDict, total=False):
+    """One row for each location."""
+
+    loc: list[Point]
+    capacity: list[int]
+    occupancy: list[int]
+    queue: list[int]
+
+
+class Vehicles(TypedDict, total=False):
+    """One row for each vehicle: where, when and with what energy it is next free, and its job."""
+
+    loc: list[Point]
+    time: list[float]
+    Q: list[float]
+    dest: list[Point]
+    t_dest: list[float]
+    q_dest: list[float]
+    next_epoch: list[float]
+    type: list[int]
+    used_charger: list[int]
+    target_charger: list[int]
+    activity: list[int]
+
+
+class Observation(TypedDict, total=False):
+    """Seconds, kilometres and kWh. `cost_per_kwh` and `speed_kmh` appear where they vary."""
+
+    time: float
+    epoch_type: int
+    request: Requests
+    chargers: Chargers
+    V: Vehicles
+    cost_per_kwh: float
+    speed_kmh: float
+
+
+class RewardComponents(TypedDict):
+    service: float
+    reposition: float
+
+
+class Info(TypedDict, total=False):
+    epoch_type: int
+    delta_time: float
+    reward_components: RewardComponents
+    requests_added: int
+    requests_served: int
+    mean_soc: float
+    charger_occupancy: int
+    charger_queue: int
+    rejected: int
+
+
+class MaskPair(TypedDict):
+    """`assignment` is slots × (vehicles + 1); `reposition` is vehicles × (1 + locations)."""
+
+    assignment: list[list[bool]]
+    reposition: list[list[bool]]
+
+
+class Shown(TypedDict):
+    observation: Observation
+    masks: NotRequired[MaskPair]
+
+
+class ObservationReply(Shown):
+    number: int
+
+
+class ResetReply(ObservationReply):
+    info: Info
+
+
+class StepReply(ResetReply):
+    reward: float
+    terminated: bool
+    truncated: bool
+
+
+class MemberResult(Shown, total=False):
+    """As the reply to the member's reset, step or restore."""
+
+    info: Info
+    reward: float
+    terminated: bool
+    truncated: bool
+
+
+class BatchReply(TypedDict):
+    number: int
+    results: list[MemberResult]
+
+
+class SessionReply(TypedDict):
+    """`id` is secret; `watch_id` lets others look on. `durable` sessions outlast a restart."""
+
+    id: str
+    watch_id: str
+    protocol: int
+    number: int
+    num_envs: int
+    dispatcher: str | None
+    slots: int
+    vehicles: int
+    locations: int
+    durable: bool
+    idle_timeout_s: float
+
+
+class ScenarioReply(TypedDict):
+    """Every key of the scenario, with its area and locations written out."""
+
+    scenario: dict[str, Any]
+
+
+class SnapshotReply(TypedDict):
+    """The snapshot is base64 in JSON."""
+
+    snapshot: str
+
+
+class CheckReply(TypedDict):
+    checksum: str
+
+
+class OfferedScenario(TypedDict):
+    name: str
+    description: str
+    vehicles: int
+
+
+class OfferedCity(TypedDict):
+    name: str
+    digest: str
+
+
+class Catalogue(TypedDict):
+    scenarios: list[OfferedScenario]
+    cities: list[OfferedCity]
