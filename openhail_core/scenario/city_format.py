@@ -10,7 +10,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal
@@ -91,12 +91,12 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     (folder / MANIFEST_FILE).write_bytes(manifest.model_dump_json(indent=1).encode() + b"\n")
 
 
-def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> str:
+def write_arrays(path: Path, arrays: Iterable[tuple[str, np.ndarray]]) -> str:
     """Write an `.npz` file, the same bytes for the same arrays, and return its checksum."""
     path.parent.mkdir(exist_ok=True)
     # NumPy's own writer has only a compression level that would dominate a large import.
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, values in arrays.items():
+        for name, values in arrays:
             if values.dtype.kind in "iu":
                 values = values.astype(np.min_scalar_type(values.max(initial=0)))
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:

@@ -18,7 +18,7 @@ from openhail_core.scenario.city_format import (
 )
 from openhail_core.scenario.importing.zones import Zones
 
-CITY_ENTRIES = {MANIFEST_FILE, MAP_FILE, DEMAND_FILE, "days"}
+CITY_ENTRIES = {MANIFEST_FILE, MAP_FILE, DEMAND_FILE, "days", "LICENSE"}
 
 
 @contextmanager
@@ -63,7 +63,7 @@ def write_map(
 ) -> str:
     """Write the zones, lots and stations, and return the file's checksum."""
     arrays = zones.to_arrays() | {"lots_km": lots_km, "lot_zone": zones.nearest(lots_km)}
-    return write_arrays(folder / MAP_FILE, arrays | station_arrays(stations))
+    return write_arrays(folder / MAP_FILE, (arrays | station_arrays(stations)).items())
 
 
 def station_arrays(stations: Stations | None) -> dict[str, np.ndarray]:
@@ -86,4 +86,5 @@ def write_demand(
     """Write counts sorted by quarter-hour from Monday 00:00, and return the file's checksum."""
     rows_per_quarter = np.bincount(week_quarter, minlength=QUARTERS_PER_WEEK)
     arrays = {"origin": origin, "destination": destination, "count": count}
-    return write_arrays(folder / DEMAND_FILE, arrays | {"rows_per_quarter": rows_per_quarter})
+    arrays["rows_per_quarter"] = rows_per_quarter
+    return write_arrays(folder / DEMAND_FILE, arrays.items())

@@ -1,6 +1,11 @@
 """A city's zones as polygons in its projection, in km."""
 
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +15,36 @@ import shapely
 from openhail_core.scenario.city import City
 
 LON_LAT = "EPSG:4326"
-NO_ZONE = -1
+NO_ZONE = -1  # a place that is not on this map
+UNKNOWN_ZONE = -2  # no place at all
+# Unless the map has such a zone. 264 is the TLC's "unknown".
+UNKNOWN_ZONE_KEYS = ("", "0", "-1", "264", "-", "na", "n/a", "#n/a", "nan", "none", "null", "\\n")
+
+
+def zone_key(text: str) -> str:
+    """Spell an id one way: 161, 161.0, 161,00, 0161 and 1.61E+02 are all `161`."""
+    text = unicodedata.normalize("NFKC", text).strip()
+    if re.fullmatch(r"[0-9]{1,20}([.,][0-9]{1,20}([eE]\+?[0-9]{1,2})?)?", text):
+        number = Decimal(text.replace(",", "."))
+        if number == int(number):
+            return str(int(number))
+    return text
+
+
+def is_lon_lat(longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
+    """Meters without a GPS fix record zero."""
+    return (abs(longitude) <= 180) & (abs(latitude) <= 90) & (longitude != 0) & (latitude != 0)
+
+
+def local_crs(longitude: float, latitude: float) -> str:
+    """Return the UTM zone of a place."""
+    return f"EPSG:{(32601 if latitude >= 0 else 32701) + int((longitude + 180) // 6) % 60}"
+
+
+def project_km(crs: str, longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
+    """Return (n, 2) points; not finite where the projection has no answer."""
+    transformer = pyproj.Transformer.from_crs(LON_LAT, crs, always_xy=True)
+    return np.column_stack(transformer.transform(longitude, latitude)) / 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,31 +64,47 @@ class Zones:
         return cls(city.zone_ids, city.zone_names, np.array(shapes), city.manifest.crs)
 
     @cached_property
-    def _tree(self) -> shapely.STRtree:
-        shapely.prepare(self.shapes)
-        return shapely.STRtree(self.shapes)
+    def diagonal_km(self) -> float:
+        xmin, ymin, xmax, ymax = shapely.total_bounds(self.shapes)
+        return float(np.hypot(xmax - xmin, ymax - ymin))
 
     @cached_property
-    def _from_lon_lat(self) -> pyproj.Transformer:
-        return pyproj.Transformer.from_crs(LON_LAT, self.crs, always_xy=True)
+    def _zone_by_key(self) -> dict[str, int]:
+        names = [zone_key(name).casefold() for name in self.names]
+        uses = Counter(names)
+        return (
+            dict.fromkeys(UNKNOWN_ZONE_KEYS, UNKNOWN_ZONE)
+            | {name: zone for zone, name in enumerate(names) if name and uses[name] == 1}
+            | {id_.casefold(): zone for zone, id_ in enumerate(self.ids)}
+            | {id_: zone for zone, id_ in enumerate(self.ids)}
+        )
+
+    def look_up(self, texts: Sequence[str]) -> np.ndarray:
+        """Return the zone that each id or name stands for, `NO_ZONE` or `UNKNOWN_ZONE`."""
+        known = self._zone_by_key
+        keys = map(zone_key, texts)
+        return np.array([known.get(k, known.get(k.casefold(), NO_ZONE)) for k in keys], np.int32)
 
     def project(self, longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
-        """Return (n, 2) points in km; not finite where the projection has no answer."""
-        return np.column_stack(self._from_lon_lat.transform(longitude, latitude)) / 1000
+        return project_km(self.crs, longitude, latitude)
 
     def containing(self, points_km: np.ndarray) -> np.ndarray:
         """Return each point's zone, the first where zones touch or overlap, or `NO_ZONE`."""
-        usable = np.flatnonzero(np.isfinite(points_km).all(axis=1))
-        candidate, zone = self._tree.query(shapely.points(points_km[usable]))
-        point = usable[candidate]
-        inside = shapely.intersects_xy(self.shapes[zone], points_km[point])
-        found = np.full(len(points_km), len(self.ids), np.int32)
-        np.minimum.at(found, point[inside], zone[inside].astype(np.int32))
-        found[found == len(self.ids)] = NO_ZONE
+        shapely.prepare(self.shapes)
+        # Sorted by x, a zone's candidates are one slice, and no point becomes a Python object.
+        order = np.argsort(points_km[:, 0])
+        x, y = points_km[order, 0], points_km[order, 1]
+        xmin, ymin, xmax, ymax = shapely.bounds(self.shapes).T
+        starts, stops = np.searchsorted(x, xmin), np.searchsorted(x, xmax, "right")
+        found = np.full(len(order), NO_ZONE, np.int32)
+        for zone in np.flatnonzero(stops > starts)[::-1]:
+            strip = y[starts[zone] : stops[zone]]
+            near = starts[zone] + np.flatnonzero((strip >= ymin[zone]) & (strip <= ymax[zone]))
+            found[order[near[shapely.intersects_xy(self.shapes[zone], x[near], y[near])]]] = zone
         return found
 
     def nearest(self, points_km: np.ndarray) -> np.ndarray:
-        return self._tree.nearest(shapely.points(points_km))
+        return shapely.STRtree(self.shapes).nearest(shapely.points(points_km))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return the triangles and outlines that a city folder keeps."""

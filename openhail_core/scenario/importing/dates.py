@@ -1,0 +1,93 @@
+"""Reading the distinct dates of a file, and deciding whether day or month comes first."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+from enum import StrEnum
+from pathlib import Path
+
+from openhail_core.errors import DataError
+
+MONTHS = (
+    *("JANUARY", "FEBRUARY", "MARCH", "APRIL", "MAY", "JUNE", "JULY"),
+    *("AUGUST", "SEPTEMBER", "OCTOBER", "NOVEMBER", "DECEMBER"),
+)
+WEEKDAY = re.compile(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*")
+YEAR_LAST = re.compile(r"(\d\d?)\W+(\d\d?)\W+(\d{4}|\d\d)\W*")
+
+
+class DateOrder(StrEnum):
+    MONTH_FIRST = "month-first"
+    DAY_FIRST = "day-first"
+
+
+def parse_date(text: str, order: DateOrder) -> date | None:
+    """Read an upper-case date. `order` matters only when it is all numbers with the year last."""
+    match re.findall(r"[A-Z]+|\d+", WEEKDAY.sub("", text)):
+        case [digits] if len(digits) == 8:
+            year, month, day = digits[:4], digits[4:6], digits[6:]
+        case [year, month, day] if len(year) == 4 and year.isdigit():
+            pass
+        case [month, day, year] if month.isalpha():
+            pass
+        case [day, month, year] if month.isalpha() or order is DateOrder.DAY_FIRST:
+            pass
+        case [month, day, year]:
+            pass
+        case _:
+            return None
+    for number, name in enumerate(MONTHS, 1):
+        if len(month) >= 3 and name.startswith(month):
+            month = str(number)
+    try:
+        return date(int(year) + 2000 * (len(year) == 2), int(month), int(day))
+    except (ValueError, OverflowError):
+        return None
+
+
+def read_dates(
+    path: Path, rows_by_text: Mapping[str, int], order: DateOrder | None
+) -> dict[str, date | None]:
+    """Read every date in one order: the given one, or the only one that the dates allow."""
+    readings = {way: {text: parse_date(text, way) for text in rows_by_text} for way in DateOrder}
+    month_first, day_first = readings.values()
+    differing = sorted(text for text in rows_by_text if month_first[text] != day_first[text])
+    only = {
+        DateOrder.MONTH_FIRST: [text for text in differing if not day_first[text]],
+        DateOrder.DAY_FIRST: [text for text in differing if not month_first[text]],
+    }
+    proven = [way for way in DateOrder if only[way]]
+    remedy = "Pass --date-order month-first or --date-order day-first."
+    if order is not None:
+        support = {way: sum(rows_by_text[text] for text in only[way]) for way in DateOrder}
+        likeliest = max(DateOrder, key=support.__getitem__)
+        if support[likeliest] > support[order]:
+            raise DataError(
+                f"--date-order is {order}, but {path} has dates such as {only[likeliest][0]}, "
+                f"which can only be {likeliest}."
+            )
+    elif len(proven) == 2:
+        raise DataError(
+            f"{path} mixes dates with the month first ({only[proven[0]][0]}) and with the day "
+            f"first ({only[proven[1]][0]}), so the rest are ambiguous. {remedy}"
+        )
+    elif differing and not proven:
+        text = differing[0]
+        raise DataError(
+            f"The dates in {path} are ambiguous: {text} is {month_first[text]} with the month "
+            f"first and {day_first[text]} with the day first. {remedy}"
+        )
+    else:
+        order = proven[0] if proven else DateOrder.MONTH_FIRST
+        _refuse_short_year_first(path, differing)
+    return readings[order]
+
+
+def _refuse_short_year_first(path: Path, texts: list[str]) -> None:
+    """19-03-01, 19-03-02, ... would pass for the 19th of March in one year after another."""
+    short = [match for match in map(YEAR_LAST.fullmatch, texts) if match and len(match[3]) == 2]
+    if len({match[3] for match in short}) > len({match.group(1, 2) for match in short}):
+        raise DataError(
+            f"The dates in {path} are ambiguous: {short[0][0]} may begin or end with its year. "
+            "Save them with four-digit years or, if the year is last, pass --date-order."
+        )

@@ -1,0 +1,199 @@
+"""Opening a CSV or Parquet file as a table, and finding its header."""
+
+import glob
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from openhail_core.errors import DataError
+from openhail_core.scenario.importing.database import Database, literal
+
+SEPARATORS = (",", ";", "\t", "|")
+HEADER_SEARCH_ROWS = 50
+MOST_COLUMNS = 300
+LONGEST_ROW_BYTES = 2**17
+
+# Names mislead (`.csv` on a Parquet file), so a file's kind is taken from its first bytes.
+CSV_OPTIONS = {
+    b"\x1f\x8b": {"compression": "gzip"},
+    b"\x28\xb5\x2f\xfd": {"compression": "zstd"},
+    b"\xff\xfe": {"encoding": "utf-16"},
+}
+NOT_TABLES = {
+    (b"version https://git-lfs",): (
+        "is a Git LFS pointer, not the data itself. Fetch the file with `git lfs pull`"
+    ),
+    (b"<!doctype", b"<html", b"<?xml"): (
+        "is a web page or XML, as a failed download leaves. Download the data file itself"
+    ),
+    (b"pk\x03\x04", b"\xd0\xcf\x11\xe0"): (
+        "is a ZIP archive or a spreadsheet workbook. Unpack it, or save the sheet as CSV"
+    ),
+    (b"bzh", b"\xfd7zxz", b"7z\xbc\xaf", b"rar!"): "is a compressed archive. Unpack it first",
+    (b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r"): "is JSON. Save it as CSV or Parquet",
+}
+
+
+def column_key(name: str) -> str:
+    """Reduce a column's name to what case, spaces and punctuation leave unchanged."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def number_sql(text_sql: str) -> str:
+    return f"try_cast(replace(replace({text_sql}, ',', '.'), '−', '-') AS DOUBLE)"
+
+
+@dataclass(frozen=True)
+class Table:
+    """In SQL the columns are c0, c1, ...; a CSV cell is NULL only if its row ends before it."""
+
+    path: Path
+    names: tuple[str, ...]
+    types: tuple[str, ...]
+    source_sql: str
+    rows_above_data: int = 0
+    lines_sql: str | None = None  # a CSV file read without regard to quotes
+
+    @property
+    def is_csv(self) -> bool:
+        return self.lines_sql is not None
+
+    def find(self, *names: str) -> list[int]:
+        keys = {column_key(name) for name in names} - {""}
+        return [index for index, name in enumerate(self.names) if column_key(name) in keys]
+
+    def describe_columns(self) -> str:
+        names = [repr(name.strip()[:40]) for name in self.names if name.strip()]
+        return ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
+
+    def text_sql(self, columns: Sequence[int]) -> str:
+        """Return SQL for the first of these cells that is not blank."""
+        cells = [f"nullif(trim(c{column}::VARCHAR), '')" for column in columns]
+        return f"coalesce({', '.join(cells)})" if cells else "NULL::VARCHAR"
+
+    def number_sql(self, columns: Sequence[int]) -> str:
+        if len(columns) == 1 and self.types[columns[0]] == "DOUBLE":
+            return f"c{columns[0]}"
+        return number_sql(self.text_sql(columns))
+
+    def all_rows_sql(self) -> str:
+        return f"(FROM {self.source_sql} OFFSET {self.rows_above_data})"
+
+    def is_record_sql(self, used: Sequence[int]) -> str:
+        """Return a condition that empty rows fail, and the headers inside joined files."""
+        if not self.is_csv:
+            return "true"
+        last = max(used)
+        return (
+            f"({self.text_sql(used)} IS NOT NULL "
+            f"AND c{last} IS DISTINCT FROM {literal(self.names[last])})"
+        )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn DuckDB's complaints about a file into the user's error."""
+    try:
+        yield
+    except duckdb.Error as error:
+        detail = str(error)
+        if re.search(r"Invalid unicode|is not \S+ encoded", detail):
+            cause = "its text is in another encoding. Save it as UTF-8, or name one with --encoding"
+        elif "aximum line size" in detail:
+            cause = (
+                f"a row is longer than {LONGEST_ROW_BYTES:,} bytes, so a quotation mark is never "
+                "closed or the file is not a table"
+            )
+        elif "gzip" in detail.lower():
+            cause = "the gzip data is damaged or cut off. Download it again"
+        else:
+            cause = detail.splitlines()[0]
+        raise DataError(f"{path} cannot be read: {cause}.") from error
+
+
+def open_table(
+    database: Database, path: Path, is_known: Callable[[str], bool], encoding: str = "utf-8"
+) -> Table:
+    """Open a file. In CSV, the header is the row with the most names that the caller knows."""
+    if not path.is_file():
+        fault = "is a folder; name the files in it" if path.is_dir() else "does not exist"
+        raise DataError(f"{path} {fault}.")
+    with path.open("rb") as file:
+        start = file.read(64)
+    for signatures, fault in NOT_TABLES.items():
+        if start.lstrip().lower().startswith(signatures):
+            raise DataError(f"{path} {fault}.")
+    path_sql = literal(glob.escape(str(path.absolute())))
+    with reading(path):
+        if start.startswith(b"PAR1"):
+            return _open_parquet(database, path, path_sql)
+        options = {"compression": "none", "encoding": encoding}
+        for signature, implied in CSV_OPTIONS.items():
+            if start.startswith(signature):
+                options |= implied
+        return _open_csv(database, path, path_sql, options, is_known)
+
+
+def _open_parquet(database: Database, path: Path, path_sql: str) -> Table:
+    source = f"read_parquet({path_sql}, hive_partitioning = false)"
+    try:
+        columns = database.execute(f"DESCRIBE FROM {source}").fetchall()
+    except duckdb.Error as error:
+        raise DataError(
+            f"{path} starts as a Parquet file but is truncated or damaged, as an unfinished "
+            "download is. Download it again."
+        ) from error
+    names, types, *_ = zip(*columns, strict=True)
+    aliases = ", ".join(f"c{index}" for index in range(len(names)))
+    return Table(path, names, types, f"{source} AS file({aliases})")
+
+
+def _open_csv(
+    database: Database,
+    path: Path,
+    path_sql: str,
+    options: dict[str, str],
+    is_known: Callable[[str], bool],
+) -> Table:
+    def source(separator: str, width: int, quote: str = '"', skip_faults: bool = False) -> str:
+        # DuckDB's sniffer would take a title, or rows wider than the header, for the layout.
+        columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
+        settings = options | {"delim": separator, "quote": quote, "escape": quote}
+        return (
+            f"read_csv({path_sql}, columns = {{{columns}}}, auto_detect = false, header = false, "
+            "strict_mode = false, null_padding = true, parallel = false, nullstr = chr(1), "
+            f"hive_partitioning = false, ignore_errors = {skip_faults}, "
+            f"max_line_size = {LONGEST_ROW_BYTES}, buffer_size = {16 * LONGEST_ROW_BYTES}, "
+            + ", ".join(f"{key} = {literal(value)}" for key, value in settings.items())
+            + ")"
+        )
+
+    def first_rows(separator: str, skip_faults: bool) -> list[tuple[str, ...]]:
+        query = f"FROM {source(separator, MOST_COLUMNS, skip_faults=skip_faults)}"
+        rows = database.execute(f"{query} LIMIT {HEADER_SEARCH_ROWS}").fetchall()
+        return [tuple(cell for cell in row if cell is not None) for row in rows]
+
+    candidates = [
+        (sum(map(is_known, row)), separator, index, row)
+        for separator in SEPARATORS
+        for index, row in enumerate(first_rows(separator, skip_faults=True))
+        if any(map(column_key, row))
+    ]
+    if not any(known for known, *_ in candidates):
+        first_rows(",", skip_faults=False)  # Raises if a fault hid the header.
+    if not candidates:
+        raise DataError(f"{path} is empty.")
+    _, separator, index, names = max(candidates, key=lambda row: row[0] or -1 / len(row[3]))
+    return Table(
+        path,
+        names,
+        ("VARCHAR",) * len(names),
+        source(separator, len(names)),
+        rows_above_data=index + 1,
+        lines_sql=source(separator, len(names), quote=""),
+    )
