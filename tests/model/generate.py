@@ -1,0 +1,194 @@
+"""Seeded small scenarios and actions that mix every option.
+
+Two scenarios in three lie on an integer grid, with rates that keep times exact in binary (128 s a
+kilometre, 64 s a kWh). There, job ends, ticks, deadlines and distances tie all the time.
+"""
+
+import os
+import random
+
+import numpy as np
+
+from openhail_core.errors import InfeasibleActionError
+from openhail_core.scenario.loading import load_scenario
+from tests.model.slow import rules
+
+
+def seeds(count):
+    """Return `count` seeds, or the range in OPENHAIL_TEST_SEEDS (as in 1000:5000) for a hunt."""
+    first, _, last = os.environ.get("OPENHAIL_TEST_SEEDS", f"0:{count}").partition(":")
+    return range(int(first), int(last))
+
+
+class _Draws(random.Random):
+    def __init__(self, seed, reach_km):
+        super().__init__(seed)
+        self.on_grid, self.reach_km = seed % 3 > 0, reach_km
+        self.start_s = self.choice([0, 0, 640, 74_880, 85_440])  # some cross midnight or 03:00
+        self.length_s = self.choice([1024, 2048, 2560, 3000])
+
+    def sometimes(self, chance=0.35):
+        return self.random() < chance
+
+    def number(self, low, high, step):
+        if self.on_grid:
+            return low + step * self.randint(0, int((high - low) / step))
+        return self.uniform(low, high)
+
+    def point(self):
+        return [self.number(-self.reach_km, self.reach_km, 1) for _ in "xy"]
+
+    def time_s(self):
+        nudge_s = self.choice([0] * 12 + [1e-10, -1e-10, 5e-4])
+        return max(0, self.start_s + self.number(-64, self.length_s + 64, 64) + nudge_s)
+
+    def by_time(self, values):
+        first = self.start_s // 60 + 180
+        minutes = {(first + self.choice([0, 5, 16, 16, 32, 41, 700])) % 1440 for _ in range(4)}
+        return {f"{at // 60:02}:{at % 60:02}": self.choice(values) for at in sorted(minutes)}
+
+
+def random_scenario(seed, vehicles=None, reach_km=None, **decisions):
+    draw = _Draws(seed, reach_km or 1 + seed % 2)
+    vehicles = vehicles or draw.randint(1, 7)
+    keys = {
+        "area": {"x_km": [-draw.reach_km, draw.reach_km + 1], "y_km": [-draw.reach_km, 9]},
+        "horizon": {"start_s": draw.start_s, "end_s": draw.start_s + draw.length_s},
+        "demand": _demand(draw, draw.randint(0, 20) + vehicles),
+        "fleet": _fleet(draw, vehicles),
+        "infrastructure": _infrastructure(draw, vehicles),
+        "charging": {
+            "target_soc": draw.choice([1, 1, 0.75, 0.5]),
+            "taper_from_soc": draw.choice([1, 1, 1, 0.875, 0.5, 0]),
+            "taper_end_share": draw.choice([0.25, 0.25, 0.05, 1]),
+        },
+        "travel": {
+            "detour_factor": draw.choice([1, 1, 1, 1.5]),
+            "grid_angle_deg": draw.choice([None, None, None, 0, 0, 29, -45]),
+            "speed_kmh_by_time": draw.by_time([14.0625, 28.125, 56.25, 112.5, 40])
+            if draw.sometimes()
+            else None,
+        },
+        "prices": {
+            "cost_per_kwh": draw.choice([0, 0.5]),
+            "cost_per_kwh_by_time": draw.by_time([-0.25, 0, 0.5, 2]) if draw.sometimes() else None,
+        },
+        "decisions": {
+            "on_request": draw.sometimes(0.7),
+            "on_drop_off": draw.sometimes(0.6),
+            "on_charge_end": draw.sometimes(0.5),
+            "clock_s": draw.choice([None, 128, 256, 320, 173.3]),
+            "max_gap_s": draw.choice([None, None, None, 64, 192, 200.5]),
+            "request_slots": draw.choice([1, 1, 2, 3, 6]),
+            "keep_requests": draw.sometimes(0.5),
+            "strict": draw.sometimes(),
+        }
+        | decisions,
+    }
+    return load_scenario(keys)
+
+
+def _demand(draw, count):
+    requests = {
+        "time_s": sorted(draw.time_s() for _ in range(count)),
+        "origin_km": [draw.point() for _ in range(count)],
+        "destination_km": [draw.point() for _ in range(count)],
+    }
+    if draw.sometimes(0.5):
+        requests["distance_km"] = [draw.number(0, 3, 0.5) for _ in range(count)]
+    return {"max_wait_s": draw.choice([64, 128, 256, 384, 384, 640, 1024]), "requests": requests}
+
+
+def _fleet(draw, vehicles):
+    types = []
+    if draw.sometimes():
+        types = [
+            {"share": 2},
+            {"share": draw.choice([1, 2]), "battery_kwh": 8, "consumption_kwh_per_km": 0.5},
+            {"share": 1, "charge_kw": 112.5, "consumption_kwh_per_km": draw.choice([0, 0.125])},
+        ]
+    return {
+        "vehicles": vehicles,
+        "battery_kwh": 4,
+        "charge_kw": draw.choice([56.25, 28.125, 14.0625]),
+        "consumption_kwh_per_km": draw.choice([0.25, 0.25, 0.5]),
+        "speed_kmh": draw.choice([28.125, 56.25]) if draw.on_grid else draw.uniform(15, 60),
+        "types": types,
+        "start": {
+            "position_km": [draw.point() for _ in range(vehicles)],
+            "energy_kwh": [min(4, draw.number(0, 5, 0.25)) for _ in range(vehicles)],
+        },
+    }
+
+
+def _infrastructure(draw, vehicles):
+    places = [draw.point() for _ in range(draw.randint(1, 3) + vehicles // 25)]
+    if draw.sometimes():
+        places.append(draw.choice(places))
+    posts = [draw.choice([0, 1, 1, 2, 3]) for _ in places]
+    outages = []
+    for _ in range(draw.choice([0, 0, 2, 5]) if any(posts) else 0):
+        start_s = draw.time_s()
+        outages.append(
+            {
+                "location": draw.choice([site for site, count in enumerate(posts) if count]),
+                "start_s": start_s,
+                "end_s": start_s + draw.number(64, 768, 64),
+                "posts": draw.choice([None, 1, 1, 2]),
+            }
+        )
+    by_site = [draw.choice([None, 14.0625, 28.125, 225]) for _ in places]
+    power_kw = draw.choice([None, None, 28.125, by_site])
+    return {"position_km": places, "posts": posts, "power_kw": power_kw, "outages": outages}
+
+
+class ErraticPolicy:
+    """Gives mostly sensible orders, some infeasible ones, and asks for times that tie."""
+
+    def __init__(self, world, seed):
+        self.world, self.draw = world, random.Random(seed)
+        self.restlessness = self.draw.choice([0.1, 0.3, 0.6])
+
+    def __call__(self, observation):
+        reckless = self.draw.random() < 0.25
+        serve = [
+            self._vehicle(allowed, reckless)
+            for allowed in rules.assignment_mask(self.world, observation)
+        ]
+        targets = observation["V"]["target_charger"]
+        allowed_codes = rules.allowed_codes(self.world, observation, serve)
+        reposition = [
+            self._code(allowed, target, reckless)
+            for allowed, target in zip(allowed_codes, targets, strict=True)
+        ]
+        return np.array(serve), np.array(reposition), self._epoch(observation, reckless)
+
+    def _vehicle(self, allowed, reckless):
+        if reckless and self.draw.random() < 0.5:
+            return self.draw.randrange(len(allowed))
+        return int(self.draw.choice(np.flatnonzero(allowed).tolist()))
+
+    def _code(self, allowed, target, reckless):
+        if self.draw.random() > self.restlessness:
+            return 0
+        if reckless:
+            allowed = range(2 * len(self.world.locations) + 1)
+        same_target = [code for code in allowed if code and (code - 1) // 2 == target]
+        charging = [code for code in allowed if code and code % 2 == 0]
+        return self.draw.choice(self.draw.choice([same_target, charging, allowed]) or allowed)
+
+    def _epoch(self, observation, reckless):
+        now_s = float(observation["time"])
+        times = [0.0, now_s, (now_s // 64 + 1) * 64, now_s + self.draw.uniform(0, 300), 1e9]
+        times += [float(self.draw.choice(observation["V"]["next_epoch"].tolist()))] * 2
+        if reckless:
+            times += [now_s - 1, now_s - 1e-10]
+        return self.draw.choice(times) if self.draw.random() < 0.3 else -1.0
+
+
+def attempt(env, action):
+    """Return the step's results, or None if strict mode refused the action."""
+    try:
+        return env.step(action)
+    except InfeasibleActionError:
+        return None

@@ -1,0 +1,46 @@
+"""Turns the slow model's running totals into rewards and a summary."""
+
+from types import SimpleNamespace
+
+from tests.model.slow.vehicle import ACTIVITIES
+
+EPOCH_NAMES = {0: "drop_off", 1: "charge_end", 3: "request", 4: "clock", 5: "asked", 6: "horizon"}
+
+
+def reward_parts(totals, cost_per_km):
+    ride_km = totals["to_pickup_km"] + totals["carrying_km"]
+    return {
+        "service": totals["fares"] - cost_per_km * ride_km,
+        "reposition": -cost_per_km * totals["moving_km"] - totals["electricity_cost"],
+    }
+
+
+def summarise(totals, cost_per_km, in_slots):
+    rewards = reward_parts(totals, cost_per_km)
+    served, issued, charges = totals["served"], totals["issued"], totals["charges"]
+    distance_km = {name: totals[f"{name}_km"] for name in ("to_pickup", "carrying", "moving")}
+    epochs = {name: totals[f"{name} epochs"] for name in EPOCH_NAMES.values()}
+    return SimpleNamespace(
+        reward=sum(rewards.values()),
+        service_reward=rewards["service"],
+        reposition_reward=rewards["reposition"],
+        fares=totals["fares"],
+        driving_cost=cost_per_km * sum(distance_km.values()),
+        electricity_cost=totals["electricity_cost"],
+        requests_total=issued,
+        requests_served=served,
+        requests_lost=issued - served - in_slots,
+        service_rate=served / issued if issued else 0.0,
+        mean_wait_s=totals["wait_s"] / served if served else 0.0,
+        max_wait_s=totals["max_wait_s"],
+        elapsed_s=totals["elapsed_s"],
+        vehicle_time_s={name: totals[f"{name}_s"] for name in ACTIVITIES},
+        distance_km=distance_km,
+        energy_used_kwh=totals["used_kwh"],
+        energy_charged_kwh=totals["charged_kwh"],
+        charges=charges,
+        mean_queue_wait_s=totals["queued_s"] / charges if charges else 0.0,
+        rejected=totals["rejected"],
+        epochs=sum(epochs.values()),
+        epochs_by_type=epochs,
+    )
