@@ -4,10 +4,11 @@ import sys
 
 import typer
 
-from openhail_cli import import_trips
+from openhail_cli import import_trips, serve
 from openhail_core.errors import MissingExtraError, OpenhailError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(serve.serve)
 app.command()(import_trips.import_trips)
 app.command()(import_trips.import_stations)
 

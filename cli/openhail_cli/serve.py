@@ -1,0 +1,31 @@
+"""`openhail serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def serve(
+    host: Annotated[
+        str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(help="The port; 0 takes a free one.", show_default="8000")
+    ] = None,
+    state_dir: Annotated[
+        Path | None, typer.Option(help="Journal sessions here, so that they outlast a restart.")
+    ] = None,
+    cities: Annotated[
+        Path | None, typer.Option(help="Offer the imported cities in this folder, by name.")
+    ] = None,
+) -> None:
+    """Serve the environments over HTTP and WebSocket.
+
+    Off loopback, clients need the token in OPENHAIL_TOKEN; without one, one is made and printed.
+    Limits and other settings are OPENHAIL_ variables: see `python -m openhail_server --help`.
+    """
+    from openhail_server import running
+    from openhail_server.settings import load_settings
+
+    running.serve(load_settings(host=host, port=port, state_dir=state_dir, cities=cities))
