@@ -19,16 +19,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _CORE = Path(__file__).parent
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
+_CONFIG: Any = numba.config  # its settings are made at run time
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that only other compiled functions call. Python must not call it."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_INNER_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """Like `kernel`, for a small function on the path of every event."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_INNER_OPTIONS)(function)
 
 
 def entry(function: Function) -> Function:
@@ -36,12 +38,12 @@ def entry(function: Function) -> Function:
 
     It may call kernels of the engine and of its own folder.
     """
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder(Path(inspect.getfile(function)).parent))
+    users_folder = _CONFIG.CACHE_DIR
+    _CONFIG.CACHE_DIR = str(cache_folder(Path(inspect.getfile(function)).parent))
     try:
         return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:
-        numba.config.CACHE_DIR = users_folder
+        _CONFIG.CACHE_DIR = users_folder
 
 
 @functools.cache
@@ -52,7 +54,7 @@ def cache_folder(source_folder: Path = _CORE / "engine") -> Path:
     elsewhere changed. So the folder's name is a hash of every source that kernels draw on.
     """
     shared = [_CORE / "compiling.py", _CORE / "env" / "codes.py", _CORE / "scenario" / "clock.py"]
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    digest = hashlib.sha256(f"{numba.__version__} {_CONFIG.BOUNDSCHECK}".encode())
     for path in sorted({*shared, *(_CORE / "engine").glob("*.py"), *source_folder.glob("*.py")}):
         digest.update(path.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("openhail")

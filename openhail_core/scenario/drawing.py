@@ -163,16 +163,17 @@ def _draw_surge(
 
 
 def _replay(city: City, date: datetime.date, random: np.random.Generator) -> np.ndarray:
-    if date.isoformat() not in city.days:
-        days = f"{city.days[0]} to {city.days[-1]}" if city.days else "no day"
-        raise ScenarioError(
-            f"demand.replay_day needs the trips of {date}, but {city.name} has records for {days}. "
-            "Choose a recorded day, shorten the horizon, or import that day's trips."
-        )
     today, tomorrow = (city.recorded_trips(date + datetime.timedelta(ahead)) for ahead in (0, 1))
     trips = np.concatenate(
         [today[today["time_s"] >= DAY_START_S], tomorrow[tomorrow["time_s"] < DAY_START_S]]
     )
+    if not len(trips):
+        days = f"{city.days[0]} to {city.days[-1]}" if city.days else "no day"
+        raise ScenarioError(
+            f"demand.replay_day needs trips from 03:00 on {date} to 03:00 the day after, but "
+            f"{city.name} has none then; its records cover {days}. Choose another day, shorten "
+            "the horizon, or import that day's trips."
+        )
     requests = np.empty(len(trips), REQUEST)
     for name in REQUEST.names or ():
         requests[name] = trips[name]

@@ -76,7 +76,7 @@ def _load_bundled(name: str) -> Scenario:
 
 
 def _gather_keys(source: Any, folder: Path | None, depth: int = 0) -> dict[str, Any]:
-    """Return the keys of `source` over those it extends. Paths start at `folder`; None bars them."""
+    """Return the keys of `source` over its base's. Paths start at `folder`; None bars them."""
     key = "extends" if depth else "The scenario"
     if depth > _MOST_BASES:
         raise ScenarioError(
@@ -94,7 +94,7 @@ def _gather_keys(source: Any, folder: Path | None, depth: int = 0) -> dict[str, 
         )
     elif source in _bundled_files():
         keys = read_scenario_file(_bundled_files()[str(source)])
-    elif folder and os.path.isfile(path := folder / os.path.expanduser(source)):  # noqa: PTH
+    elif folder and os.path.isfile(path := folder / os.path.expanduser(source)):  # noqa: PTH111, PTH113
         keys, folder = read_scenario_file(path), path.parent
     else:
         raise ScenarioError(

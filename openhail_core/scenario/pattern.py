@@ -1,6 +1,7 @@
 """A city's demand and zones as tables from which compiled code draws in constant time."""
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class DayPattern(NamedTuple):
 def _choices(group: np.ndarray, weight: np.ndarray, groups: int) -> Choices:
     first = np.searchsorted(group, np.arange(groups + 1))
     cumulative, guide = np.ones(len(group)), np.zeros(len(group), np.int32)
-    for start, stop in zip(first[:-1], first[1:], strict=True):
+    for start, stop in itertools.pairwise(first):
         if stop > start:
             running = np.cumsum(weight[start:stop], dtype=float)
             if running[-1] > 0:

@@ -193,6 +193,11 @@ class Scenario(Section):
 
         return build_layout(self)
 
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        """The numbers of request slots, vehicles and locations: M, N and D."""
+        return self.decisions.request_slots, self.fleet.vehicles, len(self.layout.posts)
+
     def pinned(self) -> "Scenario":
         """Return a scenario with the same episodes whose `layout` does not need the city."""
         from openhail_core.scenario.layout import pinned_keys
@@ -202,6 +207,10 @@ class Scenario(Section):
         return scenario
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        copy = super().model_copy(update=update, deep=deep)
+        copy = super().model_copy(update=update)
         copy.__dict__.pop("layout", None)
         return copy
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        # Frozen, so a copy of an env can share its layout and the engine's tables.
+        return self

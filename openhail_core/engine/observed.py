@@ -1,0 +1,233 @@
+"""Masks and the built-in rules as functions of an observation, whoever made it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from openhail_core.compiling import entry, inlined
+from openhail_core.engine.matching import add_candidate, choose_vehicles, would_rank
+from openhail_core.engine.places import charging_order, closest_post, parking_order
+from openhail_core.engine.state import Matching
+from openhail_core.engine.travel import arrival_s, odometer_km
+from openhail_core.engine.vehicle import (
+    Free,
+    can_spare,
+    km_to_rider,
+    km_to_site,
+    latest_pickup_s,
+    plan_ride,
+)
+from openhail_core.engine.world import Record, World
+from openhail_core.env import codes
+
+# V.loc, V.time, V.Q and V.type.
+Vehicles = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+# request.time, request.orig, request.dest and request.process_time.
+Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+class Scratch(NamedTuple):
+    sites: np.ndarray  # (D,) SITE, with the observation's capacities
+    requests: np.ndarray  # (M,) REQUEST
+    squares: np.ndarray  # (N,) squared straight lines to a rider
+
+
+@inlined
+def _free(vehicles: Vehicles, vehicle: int) -> Free:
+    loc, time_s, energy_kwh, _ = vehicles
+    return Free(loc[vehicle, 0], loc[vehicle, 1], time_s[vehicle], energy_kwh[vehicle])
+
+
+@inlined
+def _read_row(rows: Rows, row: int, request: Record) -> bool:
+    """Copy a row into a record. Returns whether it holds a request."""
+    time_s, origin, destination, km = rows
+    request["time_s"], request["distance_km"] = time_s[row], km[row]
+    request["origin_x_km"], request["origin_y_km"] = origin[row, 0], origin[row, 1]
+    request["destination_x_km"] = destination[row, 0]
+    request["destination_y_km"] = destination[row, 1]
+    return km[row] >= 0.0 and abs(time_s[row]) < np.inf
+
+
+@inlined
+def _reserve_km(world: World, sites: np.ndarray, request: Record) -> float:
+    x_km, y_km = request["destination_x_km"], request["destination_y_km"]
+    return closest_post(world.rules[0], world.near_sites, sites, x_km, y_km)[1]
+
+
+@inlined
+def _pickup(
+    world: World, vehicles: Vehicles, vehicle: int, request: Record, reserve_km: float
+) -> tuple[float, bool]:
+    """When the vehicle would pick the rider up, and whether it has the energy to."""
+    rules, free = world.rules[0], _free(vehicles, vehicle)
+    km = km_to_rider(rules, free.x_km, free.y_km, request)
+    needed_km = km + request["distance_km"] + reserve_km
+    return arrival_s(rules, free.time_s, km), can_spare(
+        world.specs[vehicle], free.energy_kwh, needed_km
+    )
+
+
+@inlined
+def _square_distances(vehicles: Vehicles, request: Record, out: np.ndarray) -> None:
+    """A vectorised first pass, by which most of the fleet is ruled out."""
+    loc, x_km, y_km = vehicles[0], request["origin_x_km"], request["origin_y_km"]
+    for vehicle in range(len(out)):
+        out[vehicle] = (loc[vehicle, 0] - x_km) ** 2 + (loc[vehicle, 1] - y_km) ** 2
+
+
+@inlined
+def _square_reach(rules: Record, now_s: float, limit_s: float) -> float:
+    return ((odometer_km(rules, limit_s + 1e-5) - odometer_km(rules, now_s)) + 1e-6) ** 2
+
+
+@entry
+def fill_assignment_mask(
+    world: World, scratch: Scratch, now_s: float, vehicles: Vehicles, rows: Rows, mask: np.ndarray
+) -> None:
+    """`mask` is (M, N + 1) and all false."""
+    rules, count, request = world.rules[0], len(world.specs), scratch.requests[0]
+    for row in range(len(mask)):
+        mask[row, count] = True
+        if not _read_row(rows, row, request):
+            continue
+        reserve_km, limit_s = (
+            _reserve_km(world, scratch.sites, request),
+            latest_pickup_s(rules, request),
+        )
+        reach = _square_reach(rules, now_s, limit_s)
+        _square_distances(vehicles, request, scratch.squares)
+        for vehicle in range(count):
+            if scratch.squares[vehicle] <= reach:
+                pickup_s, has_energy = _pickup(world, vehicles, vehicle, request, reserve_km)
+                mask[row, vehicle] = has_energy and pickup_s <= limit_s
+
+
+@inlined
+def _after_rides(
+    world: World, vehicles: Vehicles, rows: Rows, request: Record, serve: np.ndarray, vehicle: int
+) -> tuple[Free, bool]:
+    """The vehicle's state after the rides that `serve` gives it, and whether there are any."""
+    free, assigned = _free(vehicles, vehicle), False
+    for row in range(len(serve)):
+        if serve[row] == vehicle and _read_row(rows, row, request):
+            after = plan_ride(world.rules[0], world.specs[vehicle], free, request)[2]
+            free = Free(after.x_km, after.y_km, after.time_s, max(after.energy_kwh, 0.0))
+            assigned = True
+    return free, assigned
+
+
+@entry
+def fill_reposition_mask(
+    world: World,
+    scratch: Scratch,
+    vehicles: Vehicles,
+    rows: Rows,
+    serve: np.ndarray,
+    mask: np.ndarray,
+) -> None:
+    """`mask` is (N, 1 + D) and all true. `serve` may be empty."""
+    rules, sites, jobs = world.rules[0], scratch.sites, vehicles[3]
+    # With energy to reach location 0 and go on from there to any location and its post, a vehicle
+    # may go anywhere, and most have it.
+    onward_km = 0.0
+    for site in sites:
+        km = km_to_site(rules, sites[0]["x_km"], sites[0]["y_km"], site) + site["reserve_km"]
+        onward_km = max(onward_km, km + 1e-6)
+    for vehicle in range(len(mask)):
+        free, assigned = _after_rides(world, vehicles, rows, scratch.requests[0], serve, vehicle)
+        job, spec = codes.DROPPED_OFF if assigned else jobs[vehicle], world.specs[vehicle]
+        first_km = km_to_site(rules, free.x_km, free.y_km, sites[0])
+        anywhere = job != codes.SERVING and can_spare(spec, free.energy_kwh, first_km + onward_km)
+        somewhere = anywhere
+        if not anywhere:
+            for location in range(len(sites)):
+                site = sites[location]
+                km = km_to_site(rules, free.x_km, free.y_km, site) + site["reserve_km"]
+                allowed = job != codes.SERVING and can_spare(spec, free.energy_kwh, km)
+                mask[vehicle, 1 + location] = allowed
+                somewhere |= allowed
+        mask[vehicle, 0] = not (job == codes.DROPPED_OFF and somewhere)
+
+
+@inlined
+def _assign(
+    world: World,
+    scratch: Scratch,
+    matching: Matching,
+    now_s: float,
+    vehicles: Vehicles,
+    rows: Rows,
+    serve: np.ndarray,
+) -> None:
+    rules, count, waiting = world.rules[0], len(world.specs), 0
+    while waiting < len(serve) and _read_row(rows, waiting, scratch.requests[waiting]):
+        waiting += 1
+    wanted = min(waiting, count)
+    for row in range(waiting):
+        request = scratch.requests[row]
+        matching.rows[row]["candidates"], matching.rows[row]["issued_s"] = 0, request["time_s"]
+        reserve_km, limit_s = (
+            _reserve_km(world, scratch.sites, request),
+            latest_pickup_s(rules, request),
+        )
+        reach = _square_reach(rules, now_s, limit_s)
+        _square_distances(vehicles, request, scratch.squares)
+        for vehicle in range(count):
+            if scratch.squares[vehicle] <= reach:
+                pickup_s, has_energy = _pickup(world, vehicles, vehicle, request, reserve_km)
+                ranks = pickup_s <= limit_s and would_rank(matching, row, wanted, pickup_s, vehicle)
+                if has_energy and ranks and pickup_s >= now_s:
+                    limit_s = add_candidate(matching, row, wanted, pickup_s, vehicle, limit_s)
+                    reach = _square_reach(rules, now_s, limit_s)
+    for row in range(waiting, len(serve)):
+        serve[row] = count
+    choose_vehicles(matching, waiting, count, rules["max_wait_s"], serve)
+
+
+@inlined
+def _order(
+    world: World, sites: np.ndarray, vehicle: int, free: Free, low: bool, parks: bool
+) -> int:
+    rules, spec, code = world.rules[0], world.specs[vehicle], 0
+    if low:
+        code = charging_order(rules, world.near_sites, sites, spec, free)
+    if parks and not code:
+        code = parking_order(rules, world.near_locations, sites, spec, free)
+    return code
+
+
+@entry
+def decide(
+    world: World,
+    scratch: Scratch,
+    matching: Matching,
+    now_s: float,
+    vehicles: Vehicles,
+    rows: Rows,
+    low_soc: float,
+    orders_assigned: bool,
+    serve: np.ndarray,
+    reposition: np.ndarray,
+) -> None:
+    """Write the assignment rule's `serve`, and orders for vehicles that are low or dropped off.
+
+    `reposition` is all zero. With `orders_assigned`, the newly assigned count as dropped off.
+    """
+    _assign(world, scratch, matching, now_s, vehicles, rows, serve)
+    _, _, energy_kwh, jobs = vehicles
+    for vehicle in range(len(reposition)):
+        low = energy_kwh[vehicle] <= low_soc * world.specs[vehicle]["battery_kwh"]
+        dropped = jobs[vehicle] == codes.DROPPED_OFF
+        if (low or dropped) and jobs[vehicle] != codes.SERVING:
+            free = _free(vehicles, vehicle)
+            reposition[vehicle] = _order(world, scratch.sites, vehicle, free, low, dropped)
+    for row in range(len(serve)):
+        vehicle = serve[row]
+        if vehicle < len(reposition):
+            spec = world.specs[vehicle]
+            free = plan_ride(world.rules[0], spec, _free(vehicles, vehicle), scratch.requests[row])[
+                2
+            ]
+            low = free.energy_kwh <= low_soc * spec["battery_kwh"]
+            reposition[vehicle] = _order(world, scratch.sites, vehicle, free, low, orders_assigned)

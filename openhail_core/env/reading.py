@@ -1,0 +1,72 @@
+"""Hands an observation to the kernels, which index without checks, as arrays known to fit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from openhail_core.engine.observed import Rows, Scratch, Vehicles
+from openhail_core.engine.places import measure_reserves
+from openhail_core.engine.state import new_sites
+from openhail_core.engine.world import world_of
+from openhail_core.errors import OpenhailError
+from openhail_core.scenario.pattern import REQUEST
+from openhail_core.scenario.settings import Scenario
+
+_FLOAT, _INTEGER = np.dtype(np.float64), np.dtype(np.int32)
+_PATHS = (
+    *("V.loc", "V.time", "V.Q", "V.type"),
+    *("request.time", "request.orig", "request.dest", "request.process_time"),
+)
+
+
+class ObservationReader:
+    """Reads one scenario's observations, with arrays or plain lists as fields. For one thread."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.world = world_of(scenario)
+        self.vehicles = vehicles = scenario.fleet.vehicles
+        self.slots = slots = scenario.decisions.request_slots
+        self.locations = len(scenario.layout.posts)
+        self.scratch = Scratch(new_sites(scenario), np.empty(slots, REQUEST), np.empty(vehicles))
+        self._has_outages = bool(scenario.infrastructure.outages)
+        self._shapes = (
+            *((vehicles, 2), (vehicles,), (vehicles,), (vehicles,)),
+            *((slots,), (slots, 2), (slots, 2), (slots,)),
+        )
+        measure_reserves(self.world.rules, self.world.near_sites, self.scratch.sites)
+
+    def read(self, observation: Mapping[str, Any]) -> tuple[float, Vehicles, Rows]:
+        """Return the time, the vehicles and the request rows, and note the posts in service."""
+        array = np.ascontiguousarray
+        try:
+            fleet, request, now_s = observation["V"], observation["request"], observation["time"]
+            loc, time_s = array(fleet["loc"], _FLOAT), array(fleet["time"], _FLOAT)
+            energy, job = array(fleet["Q"], _FLOAT), array(fleet["type"], _INTEGER)
+            issued_s, km = array(request["time"], _FLOAT), array(request["process_time"], _FLOAT)
+            origin, destination = array(request["orig"], _FLOAT), array(request["dest"], _FLOAT)
+            if self._has_outages:
+                self._note_capacity(observation["chargers"]["capacity"])
+        except KeyError as error:
+            raise OpenhailError(
+                f"The observation has no field {error}. Pass a whole one, as the env returns it."
+            ) from None
+        shapes = (
+            *(loc.shape, time_s.shape, energy.shape, job.shape),
+            *(issued_s.shape, origin.shape, destination.shape, km.shape),
+        )
+        if shapes != self._shapes:
+            path, shape, expected = next(
+                row for row in zip(_PATHS, shapes, self._shapes, strict=True) if row[1] != row[2]
+            )
+            raise OpenhailError(
+                f"The observation's {path} has shape {shape}, but the scenario gives it "
+                f"{expected}. Pass one observation of this scenario."
+            )
+        return float(now_s), (loc, time_s, energy, job), (issued_s, origin, destination, km)
+
+    def _note_capacity(self, capacity: Any) -> None:
+        sites = self.scratch.sites
+        if not np.array_equal(sites["capacity"], capacity):
+            sites["capacity"] = capacity
+            measure_reserves(self.world.rules, self.world.near_sites, sites)
