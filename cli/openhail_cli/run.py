@@ -1,0 +1,79 @@
+"""`openhail run` and `openhail demo`: one episode, in process or through a server."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from openhail_cli.summary_table import print_summary
+from openhail_cli.waiting import compile_notice, episode_progress
+
+if TYPE_CHECKING:
+    from openhail_core.simulation import Played
+
+Scenario = Annotated[str, typer.Argument(help="A bundled name, or a YAML or JSON file.")]
+Controller = Annotated[
+    str, typer.Option(help="nearest, random, planner, ppo, or your own as module:attribute.")
+]
+Seed = Annotated[int, typer.Option(help="Draws the demand and the vehicles.")]
+
+
+def run(
+    scenario: Scenario,
+    controller: Controller = "nearest",
+    seed: Seed = 0,
+    url: Annotated[
+        str | None, typer.Option(help="Drive this server; its token is OPENHAIL_TOKEN.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+) -> None:
+    """Run one episode with a controller and print its summary."""
+    from openhail_core import load_scenario, simulate
+
+    # As `python -m` does, so that a controller beside the user is found; last, to shadow nothing.
+    sys.path.append(str(Path.cwd()))
+    if url:
+        summary = _play_remotely(url, scenario, controller, seed).summary
+    else:
+        loaded = load_scenario(scenario)
+        with compile_notice(), episode_progress("Simulating", loaded.horizon) as progress:
+            summary = simulate(loaded, controller, seed, progress=progress)
+    if as_json:
+        print(json.dumps(summary.to_dict(), indent=2))
+    else:
+        print_summary(f"{scenario} with {controller}, seed {seed}", summary)
+
+
+def demo(
+    scenario: Scenario = "manhattan-100", controller: Controller = "nearest", seed: Seed = 0
+) -> None:
+    """Start a server, and have a remote env drive a day of Manhattan demand on it."""
+    from openhail_core import load_scenario, warm_up
+    from openhail_server.launch import local_server
+
+    load_scenario(scenario)
+    # Compiled here, where the user can be told; the server then loads it from the cache.
+    with compile_notice():
+        warm_up()
+    with local_server() as url:
+        print(f"Started a server at {url}.", file=sys.stderr)
+        played = _play_remotely(url, scenario, controller, seed)
+    print_summary(
+        f"{scenario} with {controller}, seed {seed}, driven over WebSocket", played.summary
+    )
+    print(f"\n{played.summary.epochs:,} remote steps in {played.agent_s + played.env_s:.2f} s.")
+    print("To watch a fleet on a map, run `openhail serve` and open the address that it prints.")
+
+
+def _play_remotely(url: str, scenario: str, controller: str, seed: int) -> "Played":
+    from openhail_client import RemoteOpenhailEnv
+    from openhail_core.simulation import play
+
+    with (
+        RemoteOpenhailEnv(url, scenario) as env,
+        compile_notice(),
+        episode_progress("Driving the server", env.scenario.horizon) as progress,  # type: ignore[attr-defined]
+    ):
+        return play(env, controller, seed, progress=progress)

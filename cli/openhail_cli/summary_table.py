@@ -1,0 +1,43 @@
+"""An episode's summary, for people."""
+
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from openhail_core.env.summary import Summary
+
+
+def print_summary(title: str, summary: "Summary") -> None:
+    fleet_s = sum(summary.vehicle_time_s.values())
+    rows = {
+        "Reward": f"{summary.reward:,.2f}",
+        "  fares": f"{summary.fares:,.2f}",
+        "  driving": f"{0.0 - summary.driving_cost:,.2f}",
+        "  electricity": f"{0.0 - summary.electricity_cost:,.2f}",
+        "Requests": f"{summary.requests_total:,}",
+        "  served": f"{summary.requests_served:,} ({summary.service_rate:.1%})",
+        "  lost": f"{summary.requests_lost:,}",
+        "  mean wait": f"{summary.mean_wait_s:,.0f} s",
+        "Vehicle time": f"{fleet_s / 3600:,.0f} h",
+        **{
+            f"  {activity.replace('_', ' ')}": f"{time_s / fleet_s:.1%}"
+            for activity, time_s in summary.vehicle_time_s.items()
+        },
+        "Distance": f"{sum(summary.distance_km.values()):,.0f} km",
+        "Energy used": f"{summary.energy_used_kwh:,.0f} kWh",
+        "Energy charged": f"{summary.energy_charged_kwh:,.0f} kWh",
+        "  charges": f"{summary.charges:,}",
+        "  mean time in queue": f"{summary.mean_queue_wait_s:,.0f} s",
+        "Decisions": f"{summary.epochs:,}",
+        "  orders rejected": f"{summary.rejected:,}",
+    }
+    table = Table(show_header=False, box=None, pad_edge=False)
+    table.add_column()
+    table.add_column(justify="right")
+    for label, value in rows.items():
+        table.add_row(label, value, style=None if label.startswith(" ") else "bold")
+    console = Console()
+    console.print(Text(title, style="bold"), table, sep="\n")
