@@ -1,0 +1,1 @@
+"""The pages that the server serves itself, and the read-only JSON behind them."""

@@ -1,0 +1,82 @@
+// Builds elements. Strings always become text nodes, never markup.
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes ?? {})) {
+    if (value === null || value === undefined || value === false) continue;
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "style") Object.assign(element.style, value);
+    else element.setAttribute(name, value === true ? "" : value);
+  }
+  return show(element, children);
+}
+
+/** `el("a", {href, onclick, style: {color}}, "text", child, [more])`. */
+export function el(tag, attributes, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+export function svg(tag, attributes, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/** Replace what is in `parent`. Null, undefined and false are left out. */
+export function show(parent, ...children) {
+  const content = document.createDocumentFragment();
+  for (const child of children.flat(Infinity)) {
+    if (child !== null && child !== undefined && child !== false) content.append(child);
+  }
+  parent.replaceChildren(content);
+  return parent;
+}
+
+export function field(label, control) {
+  return el("label", { class: "field" }, el("span", {}, label), control);
+}
+
+/** Options are values, or `[value, label]` pairs. */
+export function select(options, chosen, attributes = {}) {
+  const entries = options.map((option) => (Array.isArray(option) ? option : [option, option]));
+  const option = ([value, label]) =>
+    el("option", { value, selected: String(value) === String(chosen) }, label);
+  return el("select", attributes, entries.map(option));
+}
+
+/** Columns are `{title, cell(row), number}`. A wide table scrolls within its place. */
+export function table(columns, rows) {
+  const kind = (column) => ({ class: column.number ? "number" : null });
+  const head = columns.map((column) => el("th", kind(column), column.title));
+  const line = (row) => el("tr", {}, columns.map((column) => el("td", kind(column), column.cell(row))));
+  const parts = [el("thead", {}, el("tr", {}, head)), el("tbody", {}, rows.map(line))];
+  return el("div", { class: "scroll" }, el("table", {}, parts));
+}
+
+/** Large numbers under small titles, from `[title, value]` pairs. */
+export function figures(pairs) {
+  const figure = ([title, value]) => el("div", {}, el("dt", {}, title), el("dd", {}, value));
+  return el("dl", { class: "figures" }, pairs.map(figure));
+}
+
+/** From `[colour, label]` pairs. */
+export function legend(pairs) {
+  const entry = ([background, label]) =>
+    el("li", {}, el("span", { class: "swatch", style: { background } }), label);
+  return el("ul", { class: "legend" }, pairs.map(entry));
+}
+
+export function emptyState(title, ...advice) {
+  return el("div", { class: "notice", role: "status" }, el("strong", {}, title), el("p", {}, advice));
+}
+
+export function errorState(error, title = "That did not work") {
+  const message = el("p", {}, error.message ?? String(error));
+  return el("div", { class: "notice error", role: "alert" }, el("strong", {}, title), message);
+}
+
+/** Show in `parent` that something is loading, then what `build` returns, or why it failed. */
+export async function load(parent, build, waiting = "Loading…") {
+  const placeholder = emptyState(waiting);
+  show(parent, placeholder);
+  const content = await Promise.resolve().then(build).catch(errorState);
+  // A later call has taken the place over.
+  if (placeholder.parentNode === parent) show(parent, content);
+}
