@@ -1,0 +1,206 @@
+"""`openhail rail`: build, list, check, solve and evaluate rail dispatch tasks."""
+
+import json
+import sys
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from openhail_core.errors import DataError, OpenhailError, import_extra
+
+app = typer.Typer(no_args_is_help=True, help="Graded rail dispatch tasks.")
+
+Item = TypeVar("Item")
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Split = Annotated[str, typer.Option(help="eval or train.")]
+PackFolder = Annotated[
+    Path | None, typer.Option("--pack", help="A folder from `build`; by default, the shipped pack.")
+]
+LineFile = Annotated[
+    Path | None,
+    typer.Option("--line", help="A line description in YAML; by default, Groningen–Leeuwarden."),
+]
+
+
+def _track(items: list[Item]) -> Iterable[Item]:
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    return track(items, "Tasks", console=console, transient=True, disable=not console.is_terminal)
+
+
+def _print_json(content: Any) -> None:
+    print(json.dumps(content, indent=2))
+
+
+@app.command()
+def build(
+    timetable: Annotated[Path, typer.Option(help="Rijden de Treinen's services, or its archive.")],
+    disruptions: Annotated[Path, typer.Option(help="Rijden de Treinen's disruptions.")],
+    out: Annotated[Path, typer.Option(help="The folder to write the pack to.")],
+    line: LineFile = None,
+    archive: Annotated[
+        list[Path] | None, typer.Option(help="A month of the train archive; may be repeated.")
+    ] = None,
+    timetable_zone: Annotated[str, typer.Option(help="The zone of times with no offset.")] = "UTC",
+    eval_tasks: Annotated[int, typer.Option(min=0, help="The most tasks in eval.")] = 45,
+    train_tasks: Annotated[int, typer.Option(min=0, help="The most tasks in train.")] = 159,
+    max_runs: Annotated[int, typer.Option(min=1, help="Leave out windows with more runs.")] = 22,
+    max_effort: Annotated[
+        float, typer.Option(min=0, help="CP-SAT's deterministic seconds for each task.")
+    ] = 1.0,
+    cache: Annotated[Path | None, typer.Option(help="Keep solver runs here, to resume.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a pack of tasks, each with a proven optimum."""
+    import_extra("dateutil", "rail")
+    from openhail_rail.building.build import Limits, Sources, build_pack
+    from openhail_rail.line import load_line
+
+    sources = Sources(timetable, disruptions, archive or (), timetable_zone)
+    limits = Limits(eval_tasks, train_tasks, max_runs, max_effort)
+    report = build_pack(load_line(line), sources, out, limits, cache, _track)
+    if as_json:
+        return _print_json(asdict(report))
+    for reason, count in report.disruptions_left_out.items():
+        print(f"Disruptions left out, {reason}: {count}")
+    for reason, count in report.tasks_left_out.items():
+        print(f"Tasks left out, {reason}: {count}")
+    print(
+        f"Of {report.tasks_proven} proven tasks, wrote {report.tasks['eval']} eval "
+        f"and {report.tasks['train']} train to {out}."
+    )
+
+
+@app.command()
+def course(
+    tracks: Annotated[Path, typer.Option(help="ProRail's tracks, in GeoJSON.")],
+    crossings: Annotated[Path, typer.Option(help="ProRail's crossings and bridges.")],
+    stations: Annotated[Path, typer.Option(help="Rijden de Treinen's stations.")],
+    out: Annotated[Path, typer.Option(help="The JSON file to write.")],
+    line: LineFile = None,
+) -> None:
+    """Derive the line's course, level crossings and bridges, for the 3D replay."""
+    import_extra("dateutil", "rail")
+    from openhail_rail.building.geometry import derive_course
+    from openhail_rail.line import load_line
+    from openhail_rail.stored import write_stored
+
+    derived = derive_course(load_line(line), tracks, crossings, stations)
+    write_stored(derived, out)
+    crossing_count = len(derived.level_crossings_km)
+    print(f"Wrote {len(derived.points)} points and {crossing_count} level crossings to {out}.")
+
+
+@app.command()
+def tasks(split: Split = "eval", pack: PackFolder = None, as_json: AsJson = False) -> None:
+    """List the tasks of a split."""
+    from openhail_rail import load_pack
+
+    views = load_pack(pack).views(split)
+    if as_json:
+        return _print_json(views)
+    for view in views:
+        print(f"{view['task_id']:26} {view['description']}")
+
+
+@app.command()
+def show(task_id: str, pack: PackFolder = None) -> None:
+    """Print a task's instructions and situation, as an agent gets them."""
+    from openhail_rail import RailEpisode, load_pack
+
+    episode = RailEpisode(load_pack(pack))
+    print(episode.reset(task_id)["instructions"])
+    _print_json(episode.call_tool("get_situation").data)
+
+
+@app.command()
+def check(
+    task_id: str,
+    plan: Annotated[Path, typer.Argument(help="A plan in JSON, or - for standard input.")],
+    pack: PackFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check and grade a plan."""
+    from openhail_rail import load_pack
+    from openhail_rail.grading import check_plan, grade_outcome
+    from openhail_rail.views import report_outcome
+
+    task = load_pack(pack).task(task_id)
+    raw = sys.stdin.buffer.read() if str(plan) == "-" else plan.read_bytes()
+    try:
+        entries = json.loads(raw)
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{plan} is not valid JSON: {error}") from error
+    # What `solve --json` prints is taken as it is.
+    if isinstance(entries, dict):
+        entries = entries.get("plan", entries)
+    outcome = check_plan(task.problem, entries)
+    grade = grade_outcome(task, outcome)
+    if as_json:
+        return _print_json({**report_outcome(outcome), **grade.model_dump()})
+    for rule in outcome.broken:
+        print(rule.message)
+    verdict = "Legal" if grade.legal else "Not legal"
+    print(f"{verdict}: cost {grade.cost}, optimum {grade.optimum}, reward {grade.reward:.3f}")
+
+
+@app.command()
+def solve(task_id: str, pack: PackFolder = None, as_json: AsJson = False) -> None:
+    """Solve a task afresh with CP-SAT."""
+    from openhail_rail import load_pack, solver
+
+    solution = solver.solve(load_pack(pack).task(task_id).problem)
+    if as_json:
+        found = {"plan": solution.plan, "cost": solution.cost, "optimal": solution.optimal}
+        return _print_json({"task_id": task_id, **found})
+    for entry in solution.plan or []:
+        print(json.dumps(entry))
+    print(f"Cost {solution.cost}, {'proven' if solution.optimal else 'not proven'} optimal")
+
+
+@app.command("eval")
+def evaluate(
+    controller: Annotated[str | None, typer.Option(help="nothing, greedy or optimum.")] = None,
+    model: Annotated[str | None, typer.Option(help="A model at --base-url instead.")] = None,
+    base_url: Annotated[
+        str | None,
+        typer.Option(envvar="OPENAI_BASE_URL", help="An OpenAI-compatible endpoint, up to /v1."),
+    ] = None,
+    api_key: Annotated[str | None, typer.Option(envvar="OPENAI_API_KEY", help="Its key.")] = None,
+    name: Annotated[str | None, typer.Option(help="The model's name on the leaderboard.")] = None,
+    split: Split = "eval",
+    limit: Annotated[int | None, typer.Option(min=1, help="Play only the first tasks.")] = None,
+    out: Annotated[Path, typer.Option(help="The folder of results.")] = Path("rail-results"),
+    pack: PackFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a controller or a model over a split, and store each plan and grade."""
+    from openhail_rail import load_pack
+    from openhail_rail.chat import chat_entrant
+    from openhail_rail.entrants import built_in_entrant, run_and_store
+
+    loaded = load_pack(pack)
+    if controller and not model:
+        entrant = built_in_entrant(controller, loaded)
+    elif model and base_url and not controller:
+        entrant = chat_entrant(base_url, model, api_key, name)
+    else:
+        raise OpenhailError("Give either --controller, or --model with --base-url.")
+    results, path = run_and_store(entrant, loaded, split, out, limit, _track)
+    standing = results.standing
+    if as_json:
+        about = {"entrant": results.entrant, "split": split, "file": str(path)}
+        return _print_json({**about, **standing.model_dump()})
+    interval = ""
+    if standing.reward_low is not None:
+        interval = f" (95% interval {standing.reward_low:.3f} to {standing.reward_high:.3f})"
+    print(
+        f"{results.entrant} on {standing.tasks} {split} tasks: mean reward "
+        f"{standing.mean_reward:.3f}{interval}, {standing.legal} legal, "
+        f"{standing.at_optimum} at the optimum. Stored in {path}."
+    )

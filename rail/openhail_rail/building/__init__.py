@@ -1,0 +1,1 @@
+"""Building task packs from the publishers' files."""
