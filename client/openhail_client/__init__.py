@@ -1,1 +1,35 @@
-"""Gymnasium envs that drive an OpenHail server."""
+"""OpenHail's environments, run by a server. Importing this loads neither Numba nor FastAPI."""
+
+import gymnasium
+
+from openhail_client.async_env import AsyncRemoteOpenhailEnv
+from openhail_client.env import RemoteOpenhailEnv
+from openhail_client.vector import RemoteOpenhailVectorEnv
+from openhail_core.wire.errors import (
+    CapacityError,
+    LimitError,
+    NumberError,
+    ServerUnreachableError,
+    SessionLostError,
+    StorageError,
+    UnauthorizedError,
+)
+
+__all__ = [
+    "AsyncRemoteOpenhailEnv",
+    "CapacityError",
+    "LimitError",
+    "NumberError",
+    "RemoteOpenhailEnv",
+    "RemoteOpenhailVectorEnv",
+    "ServerUnreachableError",
+    "SessionLostError",
+    "StorageError",
+    "UnauthorizedError",
+]
+
+gymnasium.register(
+    "RemoteOpenhail-v0",
+    entry_point="openhail_client.env:RemoteOpenhailEnv",
+    vector_entry_point="openhail_client.vector:RemoteOpenhailVectorEnv",
+)

@@ -34,7 +34,7 @@ def serve(settings: Settings) -> None:
     _allow_more_files()
     app = create_app(settings)
     with _listen(settings) as listener, journalled_sessions(app.state.service.sessions):
-        _warm_up()
+        warm_up()
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         config = uvicorn.Config(
@@ -109,7 +109,8 @@ def _allow_more_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-def _warm_up() -> None:
+def warm_up() -> None:
+    """Compile every kernel that the server uses, or load it from the cache."""
     notice = threading.Timer(
         _SLOW_START_S, log.warning, ["Compiling the engine; this is needed only once"]
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from openhail_core.env.single import OpenhailEnv
+from openhail_core.errors import ResetNeededError
 from openhail_core.wire import PROTOCOL_VERSION
 from openhail_core.wire.deltas import Selection
 from openhail_core.wire.diffing import DeltaEncoder
@@ -38,6 +39,8 @@ class Answerer:
         self._select(call.get("fields"))
         masks = call.get("masks", False)
         if op == "observation":
+            if not member_of(members, call).episodes:
+                raise ResetNeededError("No episode has begun. Call reset() first.")
             return self._show(call, {"number": session.number}, masks, delta)
         if op == "batch":
             changes = call["calls"]
@@ -91,8 +94,12 @@ def describe(session: FleetSession) -> Reply:
 
 
 def _masks(env: OpenhailEnv, call: Call) -> Reply:
-    serve = codes_of("serve", call.get("serve"))
-    return {"assignment": env.assignment_mask(), "reposition": env.reposition_mask(serve)}
+    masks = {}
+    if call.get("only") != "reposition":
+        masks["assignment"] = env.assignment_mask()
+    if call.get("only") != "assignment":
+        masks["reposition"] = env.reposition_mask(codes_of("serve", call.get("serve")))
+    return masks
 
 
 def _check(env: OpenhailEnv, call: Call) -> Reply:

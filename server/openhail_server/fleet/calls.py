@@ -97,6 +97,7 @@ class Read(TypedDict, total=False):
 class Masks(Read, total=False):
     serve: Codes | None
     """Give the reposition mask as it would be after these assignments."""
+    only: Literal["assignment", "reposition"] | None
 
 
 @strict

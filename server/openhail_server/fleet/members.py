@@ -5,11 +5,13 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from openhail_core.env.actions import check_ranges, parse_action
+from xxhash import xxh3_64_intdigest
+
 from openhail_core.env.single import OpenhailEnv
-from openhail_core.errors import OpenhailError
+from openhail_core.errors import OpenhailError, SnapshotError
 from openhail_core.scenario.settings import Scenario
 from openhail_server.fleet.actions import Sizes, dense_action
+from openhail_server.fleet.admission import estimate_memory_bytes
 
 # A validated reset, step or restore, with its `op`.
 Change = dict[str, Any]
@@ -24,48 +26,45 @@ def _seed(seed: int | str | None) -> int | None:
 
 
 class Member:
-    def __init__(self, scenario: Scenario, dispatcher: str | None, sizes: Sizes) -> None:
-        self._order = scenario, dispatcher
-        self._sizes = sizes
+    def __init__(self, scenario: Scenario, dispatcher: str | None) -> None:
         self.env = OpenhailEnv(scenario, dispatcher=dispatcher)
         self.episodes = 0  # resets and restores so far
         self.steps = 0  # in this episode
-        self.is_running = False
+        self._sizes = Sizes(*scenario.sizes)
 
     def apply(self, change: Change) -> Outcome:
         if change["op"] == "step":
             action = dense_action(change["action"], self._sizes)
             reward, terminated, info = self.env.advance(action)
             self.steps += 1
-            self.is_running = not terminated
             return {"reward": reward, "terminated": terminated, "truncated": False, "info": info}
         if change["op"] == "reset":
             outcome = {"info": self.env.reset(seed=_seed(change.get("seed")))[1]}
         else:
-            self.env.restore(change["snapshot"], redraw_seed=_seed(change.get("redraw_seed")))
+            self._restore(change["snapshot"], _seed(change.get("redraw_seed")))
             outcome = {}
         self.episodes += 1
-        self._read_progress()
+        self.steps = self.env.summary().epochs
         return outcome
 
-    def _read_progress(self) -> None:
-        self.steps = self.env.summary().epochs
-        self.is_running = self.now_s() < self.env.scenario.horizon.end_s
+    def _restore(self, saved: bytes, redraw_seed: int | None) -> None:
+        if len(saved) > estimate_memory_bytes(self.env.scenario):
+            self._new_env().restore(saved)  # which names any plainer fault
+            raise SnapshotError("The snapshot holds more requests than its scenario can draw.")
+        self.env.restore(saved, redraw_seed)
+
+    def _new_env(self) -> OpenhailEnv:
+        return OpenhailEnv(self.env.scenario, dispatcher=self.env.dispatcher)
+
+    def check_step(self, change: Change) -> None:
+        self.env.check_action(dense_action(change["action"], self._sizes))
 
     def now_s(self) -> float:
         return float(self.env.packed_observation["time"])
 
-    def cannot_refuse(self, change: Change) -> bool:
-        """Whether the change is sure to succeed. A malformed action raises here."""
-        if change["op"] != "step":
-            return False
-        sizes = self._sizes
-        serve, reposition, _ = parse_action(dense_action(change["action"], sizes), *sizes)
-        check_ranges(serve, reposition, sizes.vehicles, sizes.locations)
-        return self.is_running and not self.env.scenario.decisions.strict
-
-    def checksum(self) -> int | None:
-        return self.env.state_checksum() if self.episodes else None
+    def checksum(self, with_requests: bool) -> int:
+        env = self.env
+        return xxh3_64_intdigest(env.snapshot()) if with_requests else env.state_checksum()
 
     def save(self) -> dict[str, Any]:
         return {
@@ -78,11 +77,9 @@ class Member:
 
     def load(self, saved: dict[str, Any]) -> None:
         if saved["snapshot"] is None:
-            scenario, dispatcher = self._order
-            self.env, self.is_running = OpenhailEnv(scenario, dispatcher=dispatcher), False
+            self.env = self._new_env()
         else:
             self.env.restore(saved["snapshot"])
-            self._read_progress()
         self.env.np_random.bit_generator.state = json.loads(saved["random"])
         self.episodes, self.steps = saved["episodes"], saved["steps"]
 
@@ -101,8 +98,12 @@ def apply_changes(members: list[Member], changes: list[Change], is_heavy: bool) 
     pairs = [(member_of(members, change), change) for change in changes]
     if len({member for member, _ in pairs}) < len(pairs):
         raise OpenhailError("calls names a member twice. Give each at most one call.")
-    sure = [member.cannot_refuse(change) for member, change in pairs]
-    before = [] if all(sure) else [(member, member.save()) for member, _ in pairs]
+    for member, change in pairs:
+        if change["op"] == "step":
+            member.check_step(change)
+    # A reset or restore can be checked only by trying it.
+    are_steps = all(change["op"] == "step" for change in changes)
+    before = [] if are_steps else [(member, member.save()) for member, _ in pairs]
     try:
         if not is_heavy:
             return [member.apply(change) for member, change in pairs]

@@ -66,8 +66,8 @@ class Info(TypedDict, total=False):
     requests_added: int
     requests_served: int
     mean_soc: float
-    charger_occupancy: int
-    charger_queue: int
+    charger_occupancy: list[int]
+    charger_queue: list[int]
     rejected: int
 
 

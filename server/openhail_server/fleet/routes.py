@@ -26,7 +26,9 @@ from openhail_server.settings import Settings
 
 log = logging.getLogger(__name__)
 
-router = APIRouter(prefix="/v1", tags=["Ride-hailing"], generate_unique_id_function=lambda route: route.name)
+router = APIRouter(
+    prefix="/v1", tags=["Ride-hailing"], generate_unique_id_function=lambda route: route.name
+)
 SESSION = "/sessions/{session_id}"
 READ_ERRORS = errors(404, 409, 410, 422)
 CHANGE_ERRORS = errors(400, 404, 409, 410, 413, 422, 507)

@@ -30,8 +30,8 @@ Result = TypeVar("Result")
 # Without a dispatcher, a step's work is about linear in the fleet: this many take under 1 ms.
 _SHORT_VEHICLES = 10_000
 _SHORT_MASK_CELLS = 500_000
-# The state's checksum reads every request, so a small change pays for it only now and then.
-_CHECKSUM_EVERY = 256
+# The state's checksum reads the whole fleet, so a short step pays for it only now and then.
+_CHECKSUM_EVERY = 64
 # A journal starts again from a snapshot when its replay would take this long or read this much.
 _LONGEST_REPLAY_S = 5.0
 _MOST_REPLAY_BYTES = 64 * 2**20
@@ -70,10 +70,8 @@ class FleetSession(Session):
 
     def _build(self, scenario: Scenario) -> None:
         self.scenario, self.packing = scenario, ObservationFormat(scenario)
-        sizes = self.sizes = Sizes(
-            scenario.decisions.request_slots, scenario.fleet.vehicles, len(scenario.layout.posts)
-        )
-        self.members = [Member(scenario, self.dispatcher, sizes) for _ in range(self.num_envs)]
+        sizes = self.sizes = Sizes(*scenario.sizes)
+        self.members = [Member(scenario, self.dispatcher) for _ in range(self.num_envs)]
         # A member costs about as much, however small, as 500 vehicles.
         vehicles = self.num_envs * max(sizes.vehicles, 500)
         self._short_steps = self.dispatcher is None and vehicles <= _SHORT_VEHICLES
@@ -172,7 +170,9 @@ class FleetSession(Session):
         evidence = []
         for change, outcome in zip(changes, outcomes, strict=True):
             member = self.members[change.get("member", 0)]
-            checksum = member.checksum() if thorough or outcome.get("terminated") else None
+            checksum = None
+            if thorough or outcome["terminated"]:
+                checksum = member.checksum(with_requests=change["op"] != "step")
             evidence.append([outcome.get("reward"), member.now_s(), checksum])
         return evidence
 

@@ -1,0 +1,120 @@
+"""The remote environment for asyncio. The blocking one runs these same coroutines."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from openhail_client.session import RETRY_S, TIMEOUT_S, RemoteSession, seed_for_wire
+from openhail_client.streams import AsyncioStream, Stream
+from openhail_core.env.packing import Observation
+from openhail_core.env.seeding import check_seed, episode_seed
+from openhail_core.env.summary import Summary
+from openhail_core.errors import SnapshotError
+from openhail_core.scenario.loading import ScenarioSource
+from openhail_core.scenario.settings import Scenario
+
+Info = dict[str, Any]
+
+
+class AsyncRemoteOpenhailEnv:
+    """`RemoteOpenhailEnv` with methods to await. Use it in `async with`, which closes it."""
+
+    _stream: type[Stream] = AsyncioStream
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        scenario: ScenarioSource = "manhattan-100",
+        token: str | None = None,
+        *,
+        dispatcher: str | None = None,
+        fields: Sequence[str] | None = None,
+        masks: bool = False,
+        timeout_s: float = TIMEOUT_S,
+        retry_s: float = RETRY_S,
+    ) -> None:
+        self.dispatcher = dispatcher
+        self.np_random = np.random.default_rng()
+        self._session = RemoteSession(
+            self._stream, url, scenario, token, dispatcher, fields, masks, timeout_s, retry_s
+        )
+
+    async def __aenter__(self) -> Self:
+        await self._session.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @property
+    def scenario(self) -> Scenario:
+        """Where only the server has the city, this is known once the session is open."""
+        return self._session.scenario
+
+    @property
+    def observation_space(self) -> spaces.Dict:
+        return self._session.observation_space
+
+    @property
+    def action_space(self) -> spaces.Tuple:
+        return self._session.action_space
+
+    @property
+    def session_id(self) -> str | None:
+        """The secret with which another client could drive this session."""
+        return (self._session.link.session or {}).get("id")
+
+    @property
+    def watch_id(self) -> str | None:
+        """The session's public name, in the server's logs and pages."""
+        return (self._session.link.session or {}).get("watch_id")
+
+    async def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
+        if seed is not None:
+            self.np_random = np.random.default_rng(check_seed(seed))
+        call = {"op": "reset", "seed": seed_for_wire(episode_seed(seed, self.np_random))}
+        result = await self._session.change(call)
+        return result["observation"], result["info"]
+
+    async def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
+        session = self._session
+        if not session.is_open:
+            await session.open()
+        result = await session.change(session.step_call(action))
+        return result["observation"], result["reward"], result["terminated"], False, result["info"]
+
+    async def assignment_mask(self) -> np.ndarray:
+        return await self._session.mask("assignment")
+
+    async def reposition_mask(self, serve: Any = None) -> np.ndarray:
+        return await self._session.mask("reposition", serve=serve)
+
+    async def summary(self) -> Summary:
+        return Summary.from_dict(await self._session.read("summary"))
+
+    async def check_state(self) -> None:
+        await self._session.read("check")
+
+    async def state_checksum(self) -> int:
+        return int((await self._session.read("check"))["checksum"], 16)
+
+    async def snapshot(self) -> bytes:
+        return (await self._session.read("snapshot"))["snapshot"]
+
+    async def restore(self, saved: bytes, redraw_seed: int | None = None) -> Observation:
+        if not isinstance(saved, bytes | bytearray | memoryview):
+            raise SnapshotError(
+                f"A snapshot is bytes, not {type(saved).__name__}. Pass what snapshot() returned."
+            )
+        call: dict[str, Any] = {"op": "restore", "snapshot": saved}
+        if redraw_seed is not None:
+            call["redraw_seed"] = seed_for_wire(redraw_seed)
+        return (await self._session.change(call))["observation"]
+
+    async def close(self) -> None:
+        """End the session on the server. A later reset opens another."""
+        await self._session.close()

@@ -1,0 +1,124 @@
+"""One WebSocket to the server, on the websockets library's sans-I/O protocol."""
+
+import json
+from collections import deque
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import msgpack
+from websockets.client import ClientProtocol
+from websockets.exceptions import InvalidURI
+from websockets.frames import Frame, Opcode
+from websockets.http11 import Response
+from websockets.protocol import State
+from websockets.typing import Subprotocol
+from websockets.uri import WebSocketURI, parse_uri
+
+from openhail_client.streams import Stream
+from openhail_core.errors import OpenhailError
+from openhail_core.wire import SUBPROTOCOL
+from openhail_core.wire.errors import ProtocolError, unpack_error
+
+_SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
+# What a proxy answers while the server behind it restarts.
+_PASSING_STATUSES = (502, 503, 504)
+_CONNECT_WITHIN_S = 10.0
+
+
+def socket_address(url: str, path: str) -> WebSocketURI:
+    try:
+        parts = urlsplit(url)
+        scheme, path = _SCHEMES[parts.scheme], parts.path.rstrip("/") + path
+        return parse_uri(parts._replace(scheme=scheme, path=path, fragment="").geturl())
+    except (AttributeError, KeyError, ValueError, InvalidURI):
+        raise OpenhailError(
+            f"url is {url!r}, but it should be like http://127.0.0.1:8000."
+        ) from None
+
+
+class Channel:
+    """Raises OSError when the connection fails, and an OpenhailError when the server refuses."""
+
+    def __init__(self, stream: Stream, protocol: ClientProtocol) -> None:
+        self.stream = stream
+        self.limits: dict[str, Any] = {}
+        self._protocol = protocol
+        self._events: deque[Any] = deque()
+
+    @classmethod
+    async def connect(
+        cls, kind: type[Stream], address: WebSocketURI, token: str | None, timeout_s: float
+    ) -> Self:
+        protocol = ClientProtocol(address, subprotocols=[Subprotocol(SUBPROTOCOL)], max_size=None)
+        request = protocol.connect()
+        if token and not address.user_info:
+            request.headers["Authorization"] = f"Bearer {token}"
+        protocol.send_request(request)
+        within_s = min(timeout_s, _CONNECT_WITHIN_S)
+        stream = await kind.connect(address.host, address.port, address.secure, within_s)
+        channel = cls(stream, protocol)
+        try:
+            stream.set_timeout(timeout_s)
+            await stream.send(b"".join(protocol.data_to_send()))
+            await channel._shake_hands()
+        except BaseException:
+            stream.close()
+            raise
+        return channel
+
+    async def _shake_hands(self) -> None:
+        while not self._events:
+            await self._read()
+        response = self._events.popleft()
+        if self._protocol.handshake_exc:
+            raise _refusal(response)
+        greeting = await self.receive()
+        if "error" in greeting:
+            raise unpack_error(greeting)
+        self.limits = greeting["limits"]
+
+    async def send(self, data: bytes) -> None:
+        if self._protocol.state is not State.OPEN:
+            raise ConnectionError("the server closed the connection")
+        self._protocol.send_binary(data)
+        await self.stream.send(b"".join(self._protocol.data_to_send()))
+
+    async def receive(self) -> dict[str, Any]:
+        parts = []
+        while True:
+            while not self._events:
+                await self._read()
+            frame: Frame = self._events.popleft()
+            if frame.opcode is Opcode.BINARY or frame.opcode is Opcode.CONT:
+                parts.append(frame.data)
+                if frame.fin:
+                    return msgpack.unpackb(b"".join(parts) if len(parts) > 1 else frame.data)
+            elif frame.opcode is Opcode.PING:
+                await self.stream.send(b"".join(self._protocol.data_to_send()))
+            elif frame.opcode is Opcode.CLOSE:
+                raise ConnectionError(f"the server closed it: {self._protocol.close_rcvd}")
+
+    async def _read(self) -> None:
+        protocol = self._protocol
+        if problem := protocol.parser_exc or protocol.handshake_exc:
+            raise ConnectionError(f"the reply is not a WebSocket's: {problem}")
+        if data := await self.stream.receive():
+            protocol.receive_data(data)
+        else:
+            protocol.receive_eof()  # which may be what ends the body of a refusal
+        self._events += protocol.events_received()
+        if not data and not self._events:
+            raise ConnectionError("the connection was closed")
+
+
+def _refusal(response: Response) -> Exception:
+    status = f"HTTP {response.status_code} {response.reason_phrase}"
+    if response.status_code in _PASSING_STATUSES:
+        return ConnectionError(status)
+    try:
+        return unpack_error(json.loads(response.body))
+    except (ValueError, KeyError, TypeError):
+        return ProtocolError(
+            f"The WebSocket was refused with {status}. Check that the URL is an OpenHail "
+            "server's, and that any proxy on the way passes WebSockets."
+        )

@@ -1,0 +1,201 @@
+"""The environments of one remote session, whichever interface drives them."""
+
+import functools
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from openhail_client.link import Link, Message
+from openhail_client.scenarios import describe_scenario
+from openhail_client.streams import BlockingStream, Stream, finish
+from openhail_core.env import spaces
+from openhail_core.env.actions import parse_action, parse_codes
+from openhail_core.env.packing import Observation, ObservationFormat
+from openhail_core.env.seeding import check_seed
+from openhail_core.scenario.loading import ScenarioSource
+from openhail_core.scenario.settings import Scenario
+from openhail_core.scenario.validation import validate
+from openhail_core.wire.arrays import pack_array, unpack_array
+from openhail_core.wire.deltas import Mirror, Selection
+
+TIMEOUT_S = 120.0
+RETRY_S = 60.0
+
+
+class RemoteSession:
+    """Copying or pickling one gives a session of its own, opened when it is first used."""
+
+    scenario: Scenario
+    selection: Selection
+
+    def __init__(
+        self,
+        kind: type[Stream],
+        url: str,
+        scenario: ScenarioSource,
+        token: str | None,
+        dispatcher: str | None,
+        fields: Sequence[str] | None,
+        masks: bool,
+        timeout_s: float,
+        retry_s: float,
+        num_envs: int = 1,
+    ) -> None:
+        known, order = describe_scenario(scenario)
+        order |= {"dispatcher": dispatcher, "num_envs": num_envs}
+        self._plan = (kind, url, token, order, timeout_s, retry_s)
+        self._fields, self._wants_masks, self._num_envs = fields, bool(masks), num_envs
+        self._begin(known, [])
+
+    def _begin(self, scenario: Scenario | None, restores: list[Message]) -> None:
+        self.link = Link(*self._plan)
+        self._restores = restores  # what a copy has yet to tell the server
+        self._masks: dict[int, Message] = {}
+        self.started = {call["member"] for call in restores}  # members that have an episode
+        self.is_open = False
+        if scenario is not None:
+            self._adopt(scenario)
+        if self._plan[0] is BlockingStream:
+            weakref.finalize(self, lambda link: finish(link.close()), self.link)
+
+    def _adopt(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.selection = Selection(ObservationFormat(scenario), self._fields)
+        dtype = self.selection.dtype
+        # Kept as bytes, since NumPy copies a record field by field.
+        self._memory = np.zeros((self._num_envs, dtype.itemsize), np.uint8)
+        self._mirrors = [Mirror(self.selection, np.ndarray((), dtype, row)) for row in self._memory]
+        self._slots, self._vehicles, self._locations = scenario.sizes
+        self._code_type = np.min_scalar_type(2 * self._locations)
+        self._view: Message = {"delta": True}
+        if not self.selection.is_whole:
+            self._view["fields"] = self.selection.paths
+        if self._wants_masks:
+            self._view["masks"] = True
+
+    async def open(self) -> None:
+        """Open the session on the server, unless that has been done."""
+        if self.is_open:
+            return
+        if not hasattr(self, "scenario"):
+            self._adopt(validate((await self.link.call({"op": "scenario"}))["scenario"]))
+        elif self._restores:
+            batch = {"op": "batch", "calls": self._restores, **self._view}
+            await self.link.change(batch, functools.partial(self._absorb_all, self._restores), True)
+            self._restores = []
+        else:
+            await self.link.call({"op": "ping"})
+        self.is_open = True
+
+    @functools.cached_property
+    def action_space(self) -> Any:
+        return spaces.action_space(self.scenario)
+
+    @functools.cached_property
+    def observation_space(self) -> Any:
+        whole = spaces.observation_space(self.scenario)
+        if self.selection.is_whole:
+            return whole
+        group = type(whole)
+        tree = self.selection.nest(
+            lambda path: functools.reduce(group.__getitem__, path.split("."), whole)  # type: ignore[arg-type]
+        )
+        return group({key: group(it) if isinstance(it, dict) else it for key, it in tree.items()})
+
+    def observation(self, member: int) -> Observation:
+        """Return a member's latest observation, which the caller owns."""
+        selection = self.selection
+        return selection.unpack(np.ndarray((), selection.dtype, self._mirrors[member].words.copy()))
+
+    def observations(self) -> Observation:
+        return self.selection.unpack(self._memory.copy().view(self.selection.dtype)[:, 0])
+
+    def step_call(self, action: Any) -> Message:
+        """Parse an action as a local environment does. Ranges are for the engine to check."""
+        serve, codes, epoch = parse_action(action, self._slots, self._vehicles, self._locations)
+        # Mostly a byte a vehicle, which is quicker than finding the orders. As unsigned, a
+        # negative code is a huge one.
+        if np.maximum.reduce(codes.view(np.uint64)) <= 2 * self._locations:
+            codes = codes.astype(self._code_type)
+        orders = {"serve": pack_array(serve), "reposition": pack_array(codes), "epoch": epoch}
+        return {"op": "step", "action": orders}
+
+    async def change(self, call: Message) -> Message:
+        """Reset, step or restore the only member. The result gains its `observation`."""
+        if not self.is_open:
+            await self.open()
+        call |= self._view
+        afresh = call["op"] != "step"
+        result = await self.link.change(call, self._absorb_one, afresh)
+        if afresh:
+            self.started.add(0)
+        return result
+
+    async def change_members(self, calls: list[Message]) -> list[Message]:
+        await self.open()
+        started = {call["member"] for call in calls if call["op"] != "step"}
+        results = await self.link.change(
+            {"op": "batch", "calls": calls, **self._view},
+            functools.partial(self._absorb_all, calls),
+            afresh=len(started) == self._num_envs,
+        )
+        self.started |= started
+        return results
+
+    def _absorb_one(self, result: Message) -> Message:
+        self._absorb(0, result)
+        result["observation"] = self.observation(0)
+        return result
+
+    def _absorb_all(self, calls: list[Message], reply: Message) -> list[Message]:
+        for call, result in zip(calls, reply["results"], strict=True):
+            self._absorb(call["member"], result)
+        return reply["results"]
+
+    def _absorb(self, member: int, result: Message) -> None:
+        self._mirrors[member].apply(result["delta"])
+        if info := result.get("info"):
+            for key, value in info.items():
+                if type(value) is dict and "dtype" in value:
+                    info[key] = unpack_array(value)
+        if self._wants_masks:
+            self._masks[member] = result["masks"]
+
+    async def read(self, op: str, member: int = 0, **more: Any) -> Message:
+        await self.open()
+        return await self.link.call({"op": op, "member": member, **more})
+
+    async def mask(self, name: str, member: int = 0, serve: Any = None) -> np.ndarray:
+        await self.open()
+        if serve is not None:
+            serve = parse_codes("serve", serve, self._slots, self._vehicles).tolist()
+        elif member in self._masks and self.link.is_current:
+            return unpack_array(self._masks[member][name])
+        return unpack_array((await self.read("masks", member, serve=serve, only=name))[name])
+
+    async def close(self) -> None:
+        self._restores, self.started = [], set()
+        await self.link.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._plan[0] is not BlockingStream:
+            raise TypeError("An asyncio environment cannot be copied; use snapshot and restore.")
+        restores = self._restores or [
+            {"op": "restore", "member": member, **finish(self.read("snapshot", member))}
+            for member in (sorted(self.started) if self.link.has_episode else ())
+        ]
+        kept = ("_plan", "_fields", "_wants_masks", "_num_envs", "scenario")
+        return {name: getattr(self, name) for name in kept} | {"restores": restores}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        restores = state.pop("restores")
+        vars(self).update(state)
+        self._begin(self.scenario, restores)
+
+
+def seed_for_wire(seed: object) -> int | str:
+    """msgpack's integers stop at 64 bits, and seeds do not."""
+    seed = check_seed(seed)
+    return seed if seed < 2**64 else str(seed)

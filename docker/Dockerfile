@@ -1,0 +1,26 @@
+# Build from the repository's root: docker build -f docker/Dockerfile .
+FROM python:3.11-slim-bookworm AS build
+WORKDIR /src
+COPY pyproject.toml requirements.lock README.md LICENSE ./
+COPY docker/install.sh docker/install.sh
+COPY openhail_core openhail_core
+COPY server server
+COPY client client
+COPY rail rail
+COPY cli cli
+COPY configs configs
+COPY data data
+RUN sh docker/install.sh /opt/openhail
+
+FROM python:3.11-slim-bookworm
+RUN useradd --uid 10001 --create-home openhail && install -d -o openhail /state
+COPY --from=build /opt/openhail/venv /opt/openhail/venv
+# Writable, since a processor unlike the builder's needs its own compilation.
+COPY --from=build --chown=openhail /opt/openhail/kernels /opt/openhail/kernels
+ENV PATH=/opt/openhail/venv/bin:$PATH NUMBA_CACHE_DIR=/opt/openhail/kernels
+USER openhail
+VOLUME /state
+EXPOSE 8000
+HEALTHCHECK --interval=5s --timeout=5s --start-period=180s \
+    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/health')"]
+CMD ["openhail", "serve", "--host", "0.0.0.0", "--state-dir", "/state"]
