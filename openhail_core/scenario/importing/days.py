@@ -28,7 +28,7 @@ class Days:
         self.pickups_by_zone = np.zeros(zones, np.int64)
         self._scratch = scratch
         self._zones = zones
-        self._fields = [f for f, _ in RECORDED_TRIP.descr if has_points or f not in POINT_FIELDS]
+        self._fields = [f for f in RECORDED_TRIP.names or () if has_points or f not in POINT_FIELDS]
         self._record = np.dtype([(field, RECORDED_TRIP[field]) for field in self._fields])
 
     def add(self, trips: np.ndarray) -> None:
@@ -45,7 +45,7 @@ class Days:
             day = _date(number)
             self.trips_by_day[day] += int(count)
             with (self._scratch / str(day)).open("ab") as file:
-                file.write(records[stop - count : stop])
+                file.write(records[stop - count : stop].tobytes())
 
     def full_days(self) -> list[date]:
         """Return the days left without the strays: mis-dated trips and the eve of a month."""

@@ -38,7 +38,7 @@ KNOWN_NAMES: dict[str, tuple[str, ...]] = {
         *("end_time", "ended_at", "dropoff"),
     ),
     "request_date": ("request_date",),
-    "pickup_date": ("pickup_date",),
+    "pickup_date": ("pickup_date", "start_date", "trip_date", "date"),
     "dropoff_date": ("dropoff_date",),
     "duration_s": ("duration_s", "trip_time", "trip_time_in_secs", "trip_seconds"),
     **_end_names("origin", "PU", "pickup", "start"),
@@ -110,9 +110,9 @@ def recognise_layout(table: Table, mapping: Mapping[str, str]) -> Layout:
             found = next(filter(None, (table.find(*names.split()) for names in choices)), [])
         if found:
             columns[field] = found
-    for moment in MOMENTS:
-        if f"{moment}_time" not in columns and f"{moment}_date" in columns:
-            columns[f"{moment}_time"] = columns.pop(f"{moment}_date")
+    if not {"pickup_time", "request_time"} & set(columns) and "pickup_date" in columns:
+        # The for-hire files of 2015 and 2016 keep the whole time there.
+        columns["pickup_time"] = columns.pop("pickup_date")
     name = next((name for sign, name in LAYOUT_SIGNS.items() if table.find(sign)), "table")
     layout = Layout(name, columns)
     _require_essentials(table, layout)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from openhail_core.errors import DataError
-from openhail_core.scenario.importing.dates import DateOrder
+from openhail_core.scenario.dates import DateOrder
 
 ENCODINGS = ("utf-8", "utf-16", "latin-1")
 

@@ -9,9 +9,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from openhail_core.errors import DataError
+from openhail_core.scenario.dates import DateOrder
 from openhail_core.scenario.importing import times
 from openhail_core.scenario.importing.database import Database, run_with_progress
-from openhail_core.scenario.importing.dates import DateOrder, read_dates
+from openhail_core.scenario.importing.date_order import read_dates
 from openhail_core.scenario.importing.layouts import (
     ENDS,
     KM_PER_UNIT,
@@ -19,7 +20,7 @@ from openhail_core.scenario.importing.layouts import (
     MOMENTS,
     recognise_layout,
 )
-from openhail_core.scenario.importing.tables import column_key, open_table, reading
+from openhail_core.scenario.importing.tables import column_key, open_table, reading, verify_gzip
 
 BATCH_ROWS = 500_000
 MOST_DISTINCT_TEXTS = 200_000
@@ -78,7 +79,8 @@ class TripFile:
             run_with_progress(self._database, query, report)
             self.rows = self._ask("count(*) FILTER (WHERE is_record)")
             if self.table.is_csv:
-                self._check_end_of_file()
+                verify_gzip(self.path)
+                self._check_row_shapes()
         if self.rows:
             self._check_clocks()
             self._settle_dates(order)
@@ -114,10 +116,10 @@ class TripFile:
     def _copy_sql(self) -> str:
         table, layout = self.table, self.layout
         after_used = min(layout.used[-1] + 1, len(table.names) - 1)
-        cells = {
-            "is_record": table.is_record_sql(layout.used),
-            "ends_early": f"c{after_used} IS NULL" if table.is_csv else "false",
-        }
+        cells = {"is_record": table.is_record_sql(layout.used)}
+        if table.is_csv:
+            cells["ends_early"] = f"c{after_used} IS NULL"
+            cells["overflows"] = f"{table.text_sql([len(table.names)])} IS NOT NULL"
         for field, columns in layout.columns.items():
             if field.endswith("_zone"):
                 cells[field] = table.text_sql(columns)
@@ -138,7 +140,7 @@ class TripFile:
             query = f"(SELECT {', '.join(select)} FROM {query})"
         return query
 
-    def _check_end_of_file(self) -> None:
+    def _check_row_shapes(self) -> None:
         stored_rows = self._ask("count(*)")
         # Spreadsheets may leave off any row's empty cells; a cut affects only the last row.
         self._last_row_is_cut = bool(
@@ -146,6 +148,11 @@ class TripFile:
                 f"bool_and(ends_early = (rowid = {stored_rows - 1})) FILTER (WHERE is_record)"
             )
         )
+        if overflowing := self._ask("count_if(overflows)"):
+            self.notes.append(
+                f"{self.path.name}: {overflowing:,} rows have more values than the header. If a "
+                "cell holds a separator without quotes, the cells after it were misread."
+            )
         ((lines,),) = self._database.sql(f"SELECT count(*) FROM {self.table.lines_sql}").fetchall()
         inside_quotes = lines - self.table.rows_above_data - stored_rows
         if inside_quotes > 0:
@@ -163,7 +170,7 @@ class TripFile:
                 f"{self.path} gives no time of day: its first row has {self.first_row()}. If date "
                 "and time are two columns, pass --column pickup_date=NAME and pickup_time=NAME."
             )
-        in_utc = " OR ".join(f"{moment}_offset_s = 0" for moment in starts)
+        in_utc = " OR ".join(f"{m}_offset_s = 0 AND {m}_s < {times.LATEST_S}" for m in starts)
         if self._timezone is None and self._ask(f"bool_or({in_utc})"):
             raise DataError(
                 f"The times in {self.path} are marked as UTC, which is ambiguous: demand follows "
@@ -199,11 +206,25 @@ class TripFile:
         columns = [f"{moment}_date" for moment in self._moments]
         rows_by_text, codes_sql = self._distinct("dates", columns)
         days = read_dates(self.path, rows_by_text, order).values()
+        if any(days):
+            self._note_half_converted_dates([day for day in days if day])
         midnights_s = [(day - date(1970, 1, 1)).total_seconds() if day else np.nan for day in days]
         self._midnights_s = np.array([*midnights_s, 0.0])
         self._selected |= dict(zip(columns, codes_sql, strict=True))
         for moment in self._moments:
             self._selected |= {name: name for name in (f"{moment}_s", f"{moment}_offset_s")}
+
+    def _note_half_converted_dates(self, written: list[date]) -> None:
+        """A spreadsheet in another locale converts 3/4 to 3 April, and leaves 3/14 as text."""
+        moment = self._moments[0]
+        converted = f"{moment}_date IS NULL AND {moment}_s BETWEEN 0 AND {times.LATEST_S}"
+        latest_day = self._ask(f"max(CASE WHEN {converted} THEN day(to_timestamp({moment}_s)) END)")
+        if latest_day and latest_day <= 12 < min(day.day for day in written):
+            self.notes.append(
+                f"{self.path.name}: dates up to the 12th are written in one way and later ones in "
+                "another. A spreadsheet may have swapped day and month in the first kind; check "
+                "the days against the original file."
+            )
 
     def _settle_places_and_lengths(self) -> None:
         for field in self.layout.columns:

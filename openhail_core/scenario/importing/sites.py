@@ -141,8 +141,8 @@ def read_stations(
             **misplaced,
             "not open": cells.starts_with("status", "p", "t"),
             "private": cells.starts_with("access", "private"),
-            "impossible number of ports": ~is_count.all(axis=1),
-            "no ports": ~ports.any(axis=1),
+            "impossible number of ports": ~np.all(is_count, axis=1),
+            "no ports": ports.sum(axis=1) == 0,
             "impossible power": ~((power_kw >= LEAST_KW) & (power_kw <= MOST_KW)).all(axis=1),
         }
     )

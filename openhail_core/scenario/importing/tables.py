@@ -1,8 +1,11 @@
 """Opening a CSV or Parquet file as a table, and finding its header."""
 
 import glob
+import gzip
+import os
 import re
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,8 +22,9 @@ MOST_COLUMNS = 300
 LONGEST_ROW_BYTES = 2**17
 
 # Names mislead (`.csv` on a Parquet file), so a file's kind is taken from its first bytes.
+GZIP = b"\x1f\x8b"
 CSV_OPTIONS = {
-    b"\x1f\x8b": {"compression": "gzip"},
+    GZIP: {"compression": "gzip"},
     b"\x28\xb5\x2f\xfd": {"compression": "zstd"},
     b"\xff\xfe": {"encoding": "utf-16"},
 }
@@ -50,7 +54,10 @@ def number_sql(text_sql: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """In SQL the columns are c0, c1, ...; a CSV cell is NULL only if its row ends before it."""
+    """In SQL the columns are c0, c1, ...
+
+    A CSV file has one more than its header, and a cell is NULL only if its row ends before it.
+    """
 
     path: Path
     names: tuple[str, ...]
@@ -100,7 +107,7 @@ def reading(path: Path) -> Iterator[None]:
     """Turn DuckDB's complaints about a file into the user's error."""
     try:
         yield
-    except duckdb.Error as error:
+    except (duckdb.Error, gzip.BadGzipFile, zlib.error, EOFError) as error:
         detail = str(error)
         if re.search(r"Invalid unicode|is not \S+ encoded", detail):
             cause = "its text is in another encoding. Save it as UTF-8, or name one with --encoding"
@@ -109,11 +116,18 @@ def reading(path: Path) -> Iterator[None]:
                 f"a row is longer than {LONGEST_ROW_BYTES:,} bytes, so a quotation mark is never "
                 "closed or the file is not a table"
             )
-        elif "gzip" in detail.lower():
+        elif "gzip" in detail.lower() or not isinstance(error, duckdb.Error):
             cause = "the gzip data is damaged or cut off. Download it again"
         else:
             cause = detail.splitlines()[0]
         raise DataError(f"{path} cannot be read: {cause}.") from error
+
+
+def verify_gzip(path: Path) -> None:
+    """DuckDB ignores gzip's checksum, and would read a damaged file as other rows."""
+    with path.open("rb") as file:
+        if file.peek().startswith(GZIP):
+            gzip.GzipFile(fileobj=file).seek(0, os.SEEK_END)
 
 
 def open_table(
@@ -121,7 +135,7 @@ def open_table(
 ) -> Table:
     """Open a file. In CSV, the header is the row with the most names that the caller knows."""
     if not path.is_file():
-        fault = "is a folder; name the files in it" if path.is_dir() else "does not exist"
+        fault = "is a folder or a pipe; name files" if path.exists() else "does not exist"
         raise DataError(f"{path} {fault}.")
     with path.open("rb") as file:
         start = file.read(64)
@@ -193,7 +207,7 @@ def _open_csv(
         path,
         names,
         ("VARCHAR",) * len(names),
-        source(separator, len(names)),
+        source(separator, len(names) + 1),
         rows_above_data=index + 1,
-        lines_sql=source(separator, len(names), quote=""),
+        lines_sql=source(separator, len(names), quote="", skip_faults=True),
     )

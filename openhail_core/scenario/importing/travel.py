@@ -76,7 +76,10 @@ class TravelEstimate:
         notes = []
         thin_hours = int((self._trips_by_hour < FEWEST_TRIPS_IN_AN_HOUR).sum())
         if not self._trips_by_hour.any():
-            notes.append("No trip has a usable distance and duration, so speeds are not estimated.")
+            notes.append(
+                "No trip has a usable distance and duration, so speeds are not estimated. If the "
+                "file has them, name them with --column distance_km=NAME and dropoff_time=NAME."
+            )
         elif thin_hours:
             notes.append(
                 f"{thin_hours} of the 24 hours have fewer than {FEWEST_TRIPS_IN_AN_HOUR} timed "

@@ -10,9 +10,9 @@ import numpy as np
 from openhail_core.errors import DataError
 from openhail_core.scenario.city import bundled_cities, load_city
 from openhail_core.scenario.city_format import Manifest, write_manifest
+from openhail_core.scenario.dates import DateOrder
 from openhail_core.scenario.importing.cleaning import clean
 from openhail_core.scenario.importing.database import Database, open_database
-from openhail_core.scenario.importing.dates import DateOrder
 from openhail_core.scenario.importing.days import Days
 from openhail_core.scenario.importing.folder import staged_city, write_map
 from openhail_core.scenario.importing.grid import grid_zones
@@ -155,16 +155,23 @@ class _Import:
         rows = sum(file.rows for file in self.files)
         self.details["files"] = []
         for file in self.files:
-            kept_before = self.tally.rows_kept
+            kept_before, unmeasured_before = self.tally.rows_kept, travel.trips_without_distance
             for batch in file.batches():
                 days.add(clean(batch, zones, self.tally, travel))
                 self.progress("Placing trips", self.tally.rows_read / max(rows, 1))
+            kept = self.tally.rows_kept - kept_before
+            unmeasured = travel.trips_without_distance - unmeasured_before
+            if file.layout.distance_field and unmeasured > kept / 2:
+                self.notes.append(
+                    f"{file.path.name}: most distances are blank, unreadable or too long for their "
+                    f"unit. The first row has {file.first_row()}."
+                )
             self.details["files"].append(
                 {
                     "file": str(file.path),
                     "layout": file.layout.name,
                     "rows_read": file.rows,
-                    "rows_kept": self.tally.rows_kept - kept_before,
+                    "rows_kept": kept,
                 }
             )
         if not self.tally.rows_kept:

@@ -111,7 +111,8 @@ def read_zones(
         keep_collapsed=False,
     )
 
-    parts, name_of = defaultdict(list), {}
+    parts = defaultdict(list)
+    name_of: dict[str, str] = {}
     for id_, name, shape in zip(ids, names, shapes, strict=True):
         key = zone_key("" if id_ is None else str(id_))
         polygons = [part for part in shapely.get_parts(shapely.get_parts(shape)) if part.area > 0]

@@ -1,0 +1,90 @@
+"""The commands as users run them, and the path that docs/your-data.md promises."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from openhail_core import load_scenario
+from openhail_core.scenario.drawing import draw_requests
+from tests.importing.helper import MILE_KM, csv_text
+
+GUIDE = (Path(__file__).parents[2] / "docs" / "your-data.md").read_text(encoding="utf-8")
+# Other extras bring pandas and Arrow, which DuckDB would use if it could.
+WITHOUT = "import sys; sys.modules.update(dict.fromkeys({})); "
+
+
+def openhail(folder, command, without=("pandas", "pyarrow")):
+    program = WITHOUT.format(without) + "from openhail_cli.main import main; main()"
+    arguments = [sys.executable, "-c", program, *shlex.split(command.replace("\\\n", ""))[1:]]
+    return subprocess.run(arguments, cwd=folder, capture_output=True, text=True, check=False)
+
+
+def block(start):
+    return re.search(rf"```\w+\n({re.escape(start)}.*?)```", GUIDE, re.DOTALL)[1]
+
+
+def test_the_guide_leads_from_a_tlc_file_to_a_replayed_day(tmp_path):
+    (tmp_path / "march.csv").write_text(csv_text() + "1,2019-03-06 02:00:00,,1,4,4\n1,,,1,4,4,0\n")
+    month = tmp_path / "yellow_tripdata_2019-03.parquet"
+    duckdb.read_csv(str(tmp_path / "march.csv"), null_padding=True).write_parquet(str(month))
+    (tmp_path / "tuesday.yaml").write_text(block("city: cities/march"))
+
+    imported = openhail(tmp_path, block("openhail import-trips yellow"))
+    run = openhail(tmp_path, block("openhail run") + " --json")
+
+    assert "read 6 rows, kept 5, dropped 1" in imported.stdout, imported.stderr
+    assert "1  no readable time" in imported.stdout
+    assert "replay_day: 2019-03-05" in imported.stdout
+    assert json.loads(run.stdout)["requests_total"] == 3, run.stderr
+    requests = draw_requests(load_scenario(tmp_path / "tuesday.yaml"), seed=1)
+    # 12:30, 13:05 and the next night's 02:00, counted from 03:00.
+    assert requests["time_s"].tolist() == [34_200, 36_300, 82_800]
+    assert requests["distance_km"] / MILE_KM == pytest.approx([2.5, 3.25, 1])
+
+
+def test_the_guides_mapped_table_is_reported_as_json(tmp_path):
+    rows = ["2024-05-01 08:00,3,-9.14,38.71,-9.15,38.73", "2024-05-01 09:00,3,0,0,-9.15,38.73"]
+    (tmp_path / "rides.csv").write_text("\n".join(["Inicio,Km,X1,Y1,X2,Y2", *rows]))
+
+    result = openhail(tmp_path, block("openhail import-trips rides") + " --json")
+
+    report = json.loads(result.stdout)
+    assert (report["rows_read"], report["rows_kept"]) == (2, 1)
+    assert report["dropped"] == {"no location": 1}
+
+
+def test_the_guides_stations_reach_a_scenario(tmp_path):
+    (tmp_path / "alt_fuel_stations.csv").write_text(
+        "EV Level2 EVSE Num,EV DC Fast Count,Latitude,Longitude\n3,2,40.75,-73.99\n"
+    )
+
+    result = openhail(tmp_path, block("openhail import-stations"))
+
+    assert "5 posts at 2 sites" in result.stdout, result.stderr
+    keys = {"city": str(tmp_path / "cities/charged"), "infrastructure": {"stations": True}}
+    layout = load_scenario(keys).layout
+    assert layout.power_kw[layout.posts > 0].tolist() == [50, 7.2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "without", "cause"),
+    [
+        ("", (), "missing.csv does not exist"),
+        ("--column pickup_time", (), "as in pickup_time=Start"),
+        ("--grid-km 0", (), "--grid-km is 0"),
+        ("", ("duckdb",), "'data' extra"),
+    ],
+)
+def test_a_refusal_is_one_message_and_leaves_no_folder(arguments, without, cause, tmp_path):
+    result = openhail(tmp_path, f"openhail import-trips missing.csv --out a/b {arguments}", without)
+
+    assert result.returncode == 1
+    assert cause in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+    assert not list(tmp_path.iterdir())
