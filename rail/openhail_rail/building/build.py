@@ -33,6 +33,8 @@ from openhail_rail.stored import Stored, read_stored, write_stored
 from openhail_rail.task import Incident, Problem, Task
 
 MAX_EVAL_TASKS_A_DAY = 2
+# A task is hard only if the greedy dispatcher scores below this.
+HARD_BELOW_REWARD = 0.6
 
 
 @dataclass(frozen=True)
@@ -198,11 +200,16 @@ def _solve_once(problem: Problem, max_effort: float, cache: Path | None) -> Solu
     return read_stored(_CachedSolution, path).solution
 
 
+def _hardest_first(item: _Solved) -> tuple[bool, int, int]:
+    """Rank tasks that rules of thumb fail on by how many trains their optimum changes."""
+    return item.greedy_reward >= HARD_BELOW_REWARD, -len(item.plan), -item.task.optimum
+
+
 def _choose_splits(solved: list[_Solved], limits: Limits) -> dict[str, list[_Solved]]:
-    """Take for `eval` the tasks that the greedy dispatcher does worst on; `train` from the rest."""
+    """Take the hardest tasks for `eval`, and draw `train` from the other days."""
     hard: list[_Solved] = []
     eval_days: Counter[str] = Counter()
-    for item in sorted(solved, key=lambda item: (round(item.greedy_reward, 9), item.task.task_id)):
+    for item in sorted(solved, key=_hardest_first):
         day = item.task.incident.date
         if len(hard) < limits.eval_tasks and eval_days[day] < MAX_EVAL_TASKS_A_DAY:
             hard.append(item)
