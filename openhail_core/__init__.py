@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from openhail_core.env.masks import assignment_mask, reposition_mask
     from openhail_core.env.single import OpenhailEnv
     from openhail_core.env.summary import Summary
+    from openhail_core.experiments.bound.solving import upper_bound
     from openhail_core.scenario.loading import load_scenario
     from openhail_core.scenario.settings import Scenario
     from openhail_core.simulation import simulate, warm_up
@@ -34,6 +35,7 @@ _HOMES = {
     "make_controller": "controllers.registry",
     "reposition_mask": "env.masks",
     "simulate": "simulation",
+    "upper_bound": "experiments.bound.solving",
     "warm_up": "simulation",
 }
 
@@ -53,6 +55,7 @@ __all__ = [
     "make_controller",
     "reposition_mask",
     "simulate",
+    "upper_bound",
     "warm_up",
 ]
 

@@ -1,0 +1,1 @@
+"""Experiments: the runner, its results and reports, and the upper bound."""

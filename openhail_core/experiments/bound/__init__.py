@@ -1,0 +1,1 @@
+"""A reward that no controller can pass. docs/bound.md gives the argument."""
