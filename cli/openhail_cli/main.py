@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from openhail_cli import import_trips, rail, run, serve
+from openhail_cli import experiment, import_trips, rail, run, serve
 from openhail_core.errors import MissingExtraError, OpenhailError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -12,6 +12,7 @@ app.add_typer(rail.app, name="rail")
 app.command()(run.demo)
 app.command()(run.run)
 app.command()(serve.serve)
+app.command()(experiment.experiment)
 app.command()(import_trips.import_trips)
 app.command()(import_trips.import_stations)
 

@@ -1,0 +1,78 @@
+"""Means, 95% intervals and paired differences over seeds."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from openhail_core.env.codes import ACTIVITIES
+from openhail_core.experiments.results import Results, Row
+
+METRICS = {
+    "reward": "Reward",
+    "bound_share": "Share of the upper bound",
+    "service_rate": "Service rate",
+    "mean_wait_s": "Mean wait of riders (s)",
+    "max_wait_s": "Longest wait of a rider (s)",
+    "mean_queue_wait_s": "Time queued per charge (s)",
+    "mean_queue": "Vehicles queued, on average",
+    **{f"vehicle_time_s.{name}": f"Vehicle time, {name} (s)" for name in ACTIVITIES},
+    "epochs": "Epochs",
+    "wall_s": "Time an episode (s)",
+    "agent_s": "Agent time an episode (s)",
+    "env_s": "Env time an episode (s)",
+    "agent_us_per_epoch": "Agent time an epoch (µs)",
+    "env_us_per_epoch": "Env time an epoch (µs)",
+}
+
+_Interval = tuple[float | None, float | None, float | None]
+_UNKNOWN: _Interval = (None, None, None)
+
+
+def mean_interval(values: Sequence[float]) -> _Interval:
+    """Return the mean and the ends of its 95% interval, by Student's t. One value has no ends."""
+    if len(values) < 2:
+        return (float(values[0]), None, None) if values else _UNKNOWN
+    mean, error = float(np.mean(values)), np.std(values, ddof=1) / math.sqrt(len(values))
+    margin = float(stdtrit(len(values) - 1, 0.975) * error)
+    return mean, mean - margin, mean + margin
+
+
+def summarise(results: Results) -> list[Row]:
+    """Return a row for each variation, controller and metric that has values.
+
+    `difference` is to the baseline, over the seeds on which both finished. `relative` is that over
+    the size of the baseline's mean on those seeds.
+    """
+    by_seed: defaultdict[tuple[object, object, str], dict[object, float]] = defaultdict(dict)
+    for row in results.rows:
+        for metric in METRICS:
+            if isinstance(value := row.get(metric), int | float):
+                by_seed[row.get("variation"), row.get("controller"), metric][row.get("seed")] = (
+                    value
+                )
+    table = []
+    for (variation, controller, metric), own in by_seed.items():
+        base = by_seed.get((variation, results.baseline, metric), {})
+        seeds = [seed for seed in own if seed in base and controller != results.baseline]
+        difference = mean_interval([own[seed] - base[seed] for seed in seeds])
+        size = abs(sum(base[seed] for seed in seeds)) / max(len(seeds), 1)
+        relative = [None if end is None or not size else end / size for end in difference]
+        line: Row = {"variation": str(variation), "controller": str(controller), "metric": metric}
+        line["episodes"] = len(own)
+        line.update(zip(("mean", "low", "high"), mean_interval(list(own.values())), strict=True))
+        line["pairs"] = len(seeds)
+        for name, interval in (("difference", difference), ("relative", relative)):
+            line.update(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))
+        table.append(line)
+    return table
+
+
+def interval_of(line: Row, name: str = "mean") -> tuple[float, float] | None:
+    """Return a summary row's mean, difference or relative, and its margin (NaN if unknown)."""
+    centre, high = line.get(name), line.get("high" if name == "mean" else f"{name}_high")
+    if not isinstance(centre, float):
+        return None
+    return centre, high - centre if isinstance(high, float) else math.nan
