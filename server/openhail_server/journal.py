@@ -88,9 +88,9 @@ class Journal:
                 raise RecoveryError(f"it starts with {start!r}, and this server reads {MAGIC!r}")
             self.size, end = file.tell(), os.fstat(file.fileno()).st_size
             while len(prefix := file.read(_PREFIX.size)) == _PREFIX.size:
-                _, length, payload_hash = _PREFIX.unpack(prefix)
+                mark, length, payload_hash = _PREFIX.unpack(prefix)
                 payload = file.read(min(length, end))
-                if xxh3_64_intdigest(payload) != payload_hash:
+                if mark != _MARK or xxh3_64_intdigest(payload) != payload_hash:
                     if _MARK in payload + file.read():
                         raise RecoveryError(f"it is damaged at byte {self.size}")
                     return

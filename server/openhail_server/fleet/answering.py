@@ -117,6 +117,8 @@ _MEMBER_READS: dict[str, Callable[[OpenhailEnv, Call], Reply]] = {
     "summary": lambda env, _: env.summary().to_dict(),
     "snapshot": lambda env, _: {"snapshot": env.snapshot()},
     "check": _check,
+    "stage": lambda env, _: {"stage": env.stage().model_dump()},
+    "frame": lambda env, _: dict(vars(env.frame())),
 }
 
 

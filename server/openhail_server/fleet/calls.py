@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, WithJsonSc
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
+from openhail_core.controllers.registry import DISPATCHERS
+
 strict = with_config(ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True))
 IN_ORDER = Field(union_mode="left_to_right")
 # Without this, a long list of wrong values would be answered by as long a list of complaints.
@@ -21,6 +23,8 @@ def _from_base64(value: Any) -> Any:
 
 Whole = Annotated[int, Field(ge=0, lt=2**53)]
 Seed = Annotated[int, Field(ge=0, lt=2**64)] | Annotated[str, Field(pattern=r"^[0-9]{1,1000}$")]
+# The environment refuses other names, in the words that it uses in process.
+Dispatcher = Annotated[str, Field(max_length=100, json_schema_extra={"enum": [*DISPATCHERS]})]
 Binary = Annotated[
     bytes,
     BeforeValidator(_from_base64),
@@ -77,7 +81,7 @@ class Action(TypedDict, total=False):
 class Open(TypedDict):
     scenario: Annotated[str | dict[str, Any], Field(examples=["manhattan-100"])]
     """A bundled name, or a scenario's keys. It cannot name a file."""
-    dispatcher: NotRequired[Literal["nearest", "random"] | None]
+    dispatcher: NotRequired[Dispatcher | None]
     """Let this controller assign requests, and ask the agent at clock ticks only."""
     num_envs: NotRequired[Annotated[int, Field(ge=1, lt=2**53)]]
     """The number of members, each an environment of its own; 1 if left out."""
@@ -193,6 +197,8 @@ SCHEMAS: dict[str, TypeAdapter[Any]] = {
     "observation": TypeAdapter(Observe),
     "masks": TypeAdapter(Masks),
     "summary": TypeAdapter(Read),
+    "stage": TypeAdapter(Read),
+    "frame": TypeAdapter(Read),
     "snapshot": TypeAdapter(Read),
     "check": TypeAdapter(Read),
     "close": TypeAdapter(Nothing),
