@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-EXTRAS := data,learn,cluster,rail,dev
+EXTRAS := data,learn,cluster,rail,video,dev
 
-.PHONY: setup demo test check bench lock
+OPENENV := .venv-openenv/.installed
+
+.PHONY: setup openenv demo test check bench lock
 
 setup: $(INSTALLED)
 
@@ -12,6 +14,14 @@ $(INSTALLED): pyproject.toml requirements.lock
 	@echo "Installing OpenHail and its extras into .venv. This takes a few minutes."
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[$(EXTRAS)]'
+	touch $@
+
+# OpenEnv's own client, for tests/agents. It cannot be installed beside our version of mcp.
+openenv: $(OPENENV)
+
+$(OPENENV): tests/agents/openenv.lock
+	$(PYTHON) -m venv .venv-openenv
+	.venv-openenv/bin/python -m pip install --quiet --no-deps --no-compile --requirement $<
 	touch $@
 
 demo: $(INSTALLED)

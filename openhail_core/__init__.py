@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from openhail_core.env.single import OpenhailEnv
     from openhail_core.env.summary import Summary
     from openhail_core.experiments.bound.solving import upper_bound
+    from openhail_core.recording.film import export_film
+    from openhail_core.recording.format import read_recording
+    from openhail_core.recording.recorder import RecordEpisode, record
     from openhail_core.scenario.loading import load_scenario
     from openhail_core.scenario.settings import Scenario
     from openhail_core.simulation import simulate, warm_up
@@ -28,11 +31,15 @@ if TYPE_CHECKING:
 # Loaded on first use, so that a remote client never pays for importing Numba.
 _HOMES = {
     "OpenhailEnv": "env.single",
+    "RecordEpisode": "recording.recorder",
     "Scenario": "scenario.settings",
     "Summary": "env.summary",
     "assignment_mask": "env.masks",
+    "export_film": "recording.film",
     "load_scenario": "scenario.loading",
     "make_controller": "controllers.registry",
+    "read_recording": "recording.format",
+    "record": "recording.recorder",
     "reposition_mask": "env.masks",
     "simulate": "simulation",
     "upper_bound": "experiments.bound.solving",
@@ -45,14 +52,18 @@ __all__ = [
     "MalformedActionError",
     "OpenhailEnv",
     "OpenhailError",
+    "RecordEpisode",
     "ResetNeededError",
     "Scenario",
     "ScenarioError",
     "SnapshotError",
     "Summary",
     "assignment_mask",
+    "export_film",
     "load_scenario",
     "make_controller",
+    "read_recording",
+    "record",
     "reposition_mask",
     "simulate",
     "upper_bound",

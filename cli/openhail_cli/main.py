@@ -4,13 +4,14 @@ import sys
 
 import typer
 
-from openhail_cli import experiment, import_trips, rail, run, serve
+from openhail_cli import experiment, export, import_trips, rail, run, serve
 from openhail_core.errors import MissingExtraError, OpenhailError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(rail.app, name="rail")
 app.command()(run.demo)
 app.command()(run.run)
+app.command()(export.export)
 app.command()(serve.serve)
 app.command()(experiment.experiment)
 app.command()(import_trips.import_trips)

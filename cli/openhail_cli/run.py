@@ -11,6 +11,7 @@ from openhail_cli.summary_table import print_summary
 from openhail_cli.waiting import compile_notice, episode_progress
 
 if TYPE_CHECKING:
+    from openhail_core import Summary
     from openhail_core.simulation import Played
 
 Scenario = Annotated[str, typer.Argument(help="A bundled name, or a YAML or JSON file.")]
@@ -28,14 +29,22 @@ def run(
         str | None, typer.Option(help="Drive this server; its token is OPENHAIL_TOKEN.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+    record: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, help="Save a recording, for /web/ and `openhail export`."),
+    ] = None,
 ) -> None:
     """Run one episode with a controller and print its summary."""
     from openhail_core import load_scenario, simulate
 
     # As `python -m` does, so that a controller beside the user is found; last, to shadow nothing.
     sys.path.append(str(Path.cwd()))
+    if record and not record.parent.is_dir():
+        raise typer.BadParameter(f"There is no folder {record.parent}.", param_hint="--record")
     if url:
-        summary = _play_remotely(url, scenario, controller, seed).summary
+        summary = _play_remotely(url, scenario, controller, seed, record).summary
+    elif record:
+        summary = _record_locally(scenario, controller, seed, record)
     else:
         loaded = load_scenario(scenario)
         with compile_notice(), episode_progress("Simulating", loaded.horizon) as progress:
@@ -67,8 +76,21 @@ def demo(
     print("To watch a fleet on a map, run `openhail serve` and open the address that it prints.")
 
 
-def _play_remotely(url: str, scenario: str, controller: str, seed: int) -> "Played":
+def _record_locally(scenario: str, controller: str, seed: int, path: Path) -> "Summary":
+    from openhail_core import Summary, load_scenario, record
+
+    loaded = load_scenario(scenario)
+    with compile_notice(), episode_progress("Recording", loaded.horizon) as progress:
+        recording = record(loaded, controller, seed, progress, title=Path(scenario).name)
+    recording.save(path)
+    return Summary.from_dict(recording.summary)
+
+
+def _play_remotely(
+    url: str, scenario: str, controller: str, seed: int, record: Path | None = None
+) -> "Played":
     from openhail_client import RemoteOpenhailEnv
+    from openhail_core import RecordEpisode
     from openhail_core.simulation import play
 
     with (
@@ -76,4 +98,9 @@ def _play_remotely(url: str, scenario: str, controller: str, seed: int) -> "Play
         compile_notice(),
         episode_progress("Driving the server", env.scenario.horizon) as progress,  # type: ignore[attr-defined]
     ):
-        return play(env, controller, seed, progress=progress)
+        if not record:
+            return play(env, controller, seed, progress=progress)
+        recorder = RecordEpisode(env)
+        played = play(recorder, controller, seed, progress=progress)
+        recorder.recording(Path(scenario).name, controller).save(record)
+        return played

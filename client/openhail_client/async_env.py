@@ -12,6 +12,8 @@ from openhail_core.env.packing import Observation
 from openhail_core.env.seeding import check_seed, episode_seed
 from openhail_core.env.summary import Summary
 from openhail_core.errors import SnapshotError
+from openhail_core.rendering.frame import Frame
+from openhail_core.rendering.stage import Stage
 from openhail_core.scenario.loading import ScenarioSource
 from openhail_core.scenario.settings import Scenario
 
@@ -95,6 +97,12 @@ class AsyncRemoteOpenhailEnv:
 
     async def summary(self) -> Summary:
         return Summary.from_dict(await self._session.read("summary"))
+
+    async def stage(self) -> Stage:
+        return Stage.model_validate((await self._session.read("stage"))["stage"])
+
+    async def frame(self) -> Frame:
+        return Frame.from_wire(await self._session.read("frame"))
 
     async def check_state(self) -> None:
         await self._session.read("check")

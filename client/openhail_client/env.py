@@ -12,6 +12,9 @@ from openhail_client.streams import BlockingStream, finish
 from openhail_core.env.packing import Observation
 from openhail_core.env.seeding import check_seed, episode_seed
 from openhail_core.env.summary import Summary
+from openhail_core.rendering.frame import Frame
+from openhail_core.rendering.modes import METADATA, Renderer
+from openhail_core.rendering.stage import Stage
 from openhail_core.scenario.loading import ScenarioSource
 
 
@@ -27,11 +30,14 @@ class RemoteOpenhailEnv(gymnasium.Env[Observation, Any]):
         scenario: What `load_scenario` takes. Files are read here, not by the server.
         token: The server's token; by default the variable OPENHAIL_TOKEN.
         dispatcher: As for `OpenhailEnv`.
+        render_mode: As for `OpenhailEnv`. The server sends the scene, and it is drawn here.
         fields: Observe only these fields or groups, such as ["time", "request", "V.loc"].
         masks: Have both masks come with each step, so that asking for them costs no round trip.
         timeout_s: How long to wait for a reply before reconnecting and asking again.
         retry_s: How long to keep reconnecting before raising `ServerUnreachableError`.
     """
+
+    metadata = METADATA
 
     def __init__(
         self,
@@ -40,11 +46,13 @@ class RemoteOpenhailEnv(gymnasium.Env[Observation, Any]):
         token: str | None = None,
         *,
         dispatcher: str | None = None,
+        render_mode: str | None = None,
         fields: Sequence[str] | None = None,
         masks: bool = False,
         timeout_s: float = TIMEOUT_S,
         retry_s: float = RETRY_S,
     ) -> None:
+        self.render_mode, self._renderer = render_mode, Renderer(render_mode)
         twin = self._twin = _NeverSuspending(
             url,
             scenario,
@@ -71,10 +79,15 @@ class RemoteOpenhailEnv(gymnasium.Env[Observation, Any]):
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         super().reset(seed=None if seed is None else check_seed(seed))
-        return finish(self._twin.reset(seed=episode_seed(seed, self.np_random)))
+        result = finish(self._twin.reset(seed=episode_seed(seed, self.np_random)))
+        self._renderer.follow(self)
+        return result
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
-        return finish(self._twin.step(action))
+        result = finish(self._twin.step(action))
+        if self.render_mode == "human":
+            self._renderer.follow(self, result[4]["delta_time"])
+        return result
 
     def assignment_mask(self) -> np.ndarray:
         return finish(self._twin.assignment_mask())
@@ -84,6 +97,15 @@ class RemoteOpenhailEnv(gymnasium.Env[Observation, Any]):
 
     def summary(self) -> Summary:
         return finish(self._twin.summary())
+
+    def stage(self) -> Stage:
+        return finish(self._twin.stage())
+
+    def frame(self) -> Frame:
+        return finish(self._twin.frame())
+
+    def render(self) -> Any:
+        return self._renderer.render(self)
 
     def check_state(self) -> None:
         finish(self._twin.check_state())
@@ -98,4 +120,5 @@ class RemoteOpenhailEnv(gymnasium.Env[Observation, Any]):
         return finish(self._twin.restore(saved, redraw_seed))
 
     def close(self) -> None:
+        self._renderer.close()
         finish(self._twin.close())

@@ -15,7 +15,9 @@ from openhail_core.env.packing import Observation
 from openhail_core.env.reading import ObservationReader
 from openhail_core.env.seeding import check_seed, episode_seed
 from openhail_core.env.summary import Summary
-from openhail_core.errors import ScenarioError
+from openhail_core.rendering.frame import Frame, frame_of
+from openhail_core.rendering.modes import METADATA, Renderer
+from openhail_core.rendering.stage import Stage, stage_of
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
 
 
@@ -26,7 +28,7 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
     asked only at clock epochs and at times that it asks for.
     """
 
-    metadata: dict[str, Any] = {"render_modes": []}  # noqa: RUF012 - Gymnasium's convention
+    metadata = METADATA
 
     def __init__(
         self,
@@ -34,10 +36,7 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
         dispatcher: str | None = None,
         render_mode: str | None = None,
     ) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise ScenarioError(
-                f"render_mode is {render_mode!r}. Choose from: {self.metadata['render_modes']}."
-            )
+        self._renderer = Renderer(render_mode)
         self.scenario = load_scenario(scenario)
         self.dispatcher = dispatcher
         self.render_mode = render_mode
@@ -55,6 +54,7 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=None if seed is None else check_seed(seed))
         mean_soc = self._episode.reset(episode_seed(seed, self.np_random))
+        self._renderer.follow(self)
         return self._episode.observation(), self._info(
             codes.AT_RESET, 0.0, 0.0, 0.0, 0, 0, 0, mean_soc
         )
@@ -73,6 +73,8 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
         info = self._info(
             epoch, now_s - before_s, service, reposition, added, served, rejected, mean_soc
         )
+        if self.render_mode == "human":
+            self._renderer.follow(self, now_s - before_s)
         return service + reposition, epoch == codes.AT_HORIZON, info
 
     def check_action(self, action: Any) -> None:
@@ -97,6 +99,18 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
 
     def scene(self) -> records.Scene:
         return records.scene_of(self._episode)
+
+    def stage(self) -> Stage:
+        return stage_of(self.scenario)
+
+    def frame(self) -> Frame:
+        return frame_of(self._episode)
+
+    def render(self) -> Any:
+        return self._renderer.render(self)
+
+    def close(self) -> None:
+        self._renderer.close()
 
     def start_log(self) -> None:
         """From now on keep every vehicle's stretches for `log`. A reset or restore empties it."""

@@ -1,0 +1,150 @@
+"""The recording's file: JSON in columns, compressed with gzip, so that browsers read it too."""
+
+import gzip
+import re
+import zlib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from openhail_core.env import codes
+from openhail_core.errors import DataError
+from openhail_core.rendering.stage import Part, Stage
+
+VERSION = 1
+# About the longest string that a browser holds; ten times a day of 22,000 vehicles.
+MOST_JSON_BYTES = 500 * 2**20
+_HEAD = re.compile(rb'\s*\{\s*"format"\s*:\s*"openhail-recording"\s*,\s*"version"\s*:\s*(\d{1,9})')
+_HEAD_BYTES = 200
+_UNREADABLE = (gzip.BadGzipFile, EOFError, zlib.error)
+
+# A damaged column would otherwise give one error for each of its millions of entries.
+_ONE_ERROR = Field(fail_fast=True)
+Numbers = Annotated[list[float], _ONE_ERROR]
+Indices = Annotated[list[Annotated[int, Field(ge=codes.NONE, lt=2**31)]], _ONE_ERROR]
+
+
+class Columns(Part):
+    time_s: Numbers
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if len({len(column) for column in vars(self).values()}) > 1:
+            raise ValueError("its columns differ in length")
+        return self
+
+
+class Requests(Columns):
+    """In order of issue."""
+
+    origin_x_km: Numbers
+    origin_y_km: Numbers
+    destination_x_km: Numbers
+    destination_y_km: Numbers
+    distance_km: Numbers
+    # When it was assigned or lost; null if it was waiting at the end of the recording.
+    decided_s: Annotated[list[float | None], _ONE_ERROR]
+    vehicle: Indices  # -1 if none
+    earned: Numbers  # the fare less the cost of driving to and with the rider
+
+
+class Tracks(Columns):
+    """One vehicle after another, in order of time. Between two rows, values change evenly."""
+
+    x_km: Numbers
+    y_km: Numbers
+    soc: Numbers
+    activity: Annotated[list[Annotated[int, Field(ge=0, lt=len(codes.ACTIVITIES))]], _ONE_ERROR]
+    subject: Indices  # the request, on a ride; else the location headed for or stood at, or -1
+    cost: Numbers  # of the move or charge that starts at this row
+
+
+class CapacityChanges(Columns):
+    """In order of time."""
+
+    location: Indices
+    posts: Indices
+
+
+class Recording(Part):
+    format: Literal["openhail-recording"] = "openhail-recording"
+    version: int = VERSION
+    title: str
+    controller: str
+    seed: str  # as text, since JavaScript's numbers cannot hold every seed
+    demand_digest: str  # equal for recordings of the same requests
+    scenario: dict[str, Any]  # for reference; showing a recording never reads it
+    summary: dict[str, Any]
+    end_s: float
+    stage: Stage
+    requests: Requests
+    track_rows: Annotated[list[Annotated[int, Field(ge=1)]], _ONE_ERROR]  # of each vehicle
+    tracks: Tracks
+    capacity_changes: CapacityChanges
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        tracks, locations = self.tracks, len(self.stage.posts)
+        at_stations = (
+            subject
+            for subject, activity in zip(tracks.subject, tracks.activity, strict=True)
+            if activity >= codes.IS_QUEUED
+        )
+        if (
+            len(self.track_rows) != self.stage.vehicles
+            or sum(self.track_rows) != len(tracks.time_s)
+            or self.end_s < self.stage.start_s
+            or not all(0 <= site < locations for site in at_stations)
+            or not all(0 <= site < locations for site in self.capacity_changes.location)
+        ):
+            raise ValueError("its parts do not fit together")
+        return self
+
+    def to_bytes(self) -> bytes:
+        return gzip.compress(self.model_dump_json().encode(), compresslevel=4, mtime=0)
+
+    def save(self, path: str | Path) -> None:
+        content, path = self.to_bytes(), Path(path)
+        # A failed write must not cost the recording that was there before.
+        partial = path.with_name(f".{path.name}.partial")
+        try:
+            partial.write_bytes(content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def stored_version(path: Path) -> int | None:
+    """Return the version of a recording, or None for any other file. Reads only its start."""
+    try:
+        with gzip.open(path) as file:
+            head = _HEAD.match(file.read(_HEAD_BYTES))
+    except _UNREADABLE:
+        return None
+    return int(head[1]) if head else None
+
+
+def read_recording(path: str | Path) -> Recording:
+    version = stored_version(Path(path))
+    if version is None:
+        raise DataError(
+            f"{path} is not a recording. Give a file as `openhail run --record FILE` wrote it."
+        )
+    if version != VERSION:
+        raise DataError(
+            f"{path} is a recording of version {version}, but this OpenHail reads version "
+            f"{VERSION}. Open it with the release that wrote it, or a later one."
+        )
+    try:
+        with gzip.open(path) as file:
+            content = file.read(MOST_JSON_BYTES + 1)
+        if len(content) > MOST_JSON_BYTES:
+            raise DataError(f"{path} unpacks to more than the limit of {MOST_JSON_BYTES:,} bytes.")
+        return Recording.model_validate_json(content)
+    except _UNREADABLE as error:
+        raise DataError(f"The recording {path} is damaged: {error}.") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"])) or "its top level"
+        raise DataError(f"The recording {path} is damaged at {where}: {problem['msg']}.") from None

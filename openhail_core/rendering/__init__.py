@@ -1,0 +1,1 @@
+"""Pictures of an episode. Nothing here loads Numba, and Matplotlib loads only to draw."""

@@ -1,0 +1,73 @@
+"""One moment of an episode, with all that a picture of it shows."""
+
+import bisect
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from openhail_core.env import codes, records
+from openhail_core.wire.arrays import unpack_array
+
+if TYPE_CHECKING:
+    from openhail_core.engine.episode import Episode
+
+# How long a request stays on the map.
+RECENT_S = 600.0
+SERVED, LOST, WAITING = range(3)
+ACTIVITY_LABELS = ("idle", "to pickup", "carrying", "moving", "queued", "charging")
+
+
+@dataclasses.dataclass(frozen=True)
+class Frame:
+    time_s: float
+    reward: float
+    issued: int
+    served: int
+    lost: int
+    position_km: np.ndarray  # (N, 2)
+    soc: np.ndarray  # (N,)
+    activity: np.ndarray  # (N,) index into codes.ACTIVITIES
+    capacity: np.ndarray  # (D,) posts in service
+    occupancy: np.ndarray  # (D,)
+    queue: np.ndarray  # (D,)
+    request_km: np.ndarray  # (R, 2) origins of the requests of the last RECENT_S
+    outcome: np.ndarray  # (R,) SERVED, LOST or WAITING
+
+    @property
+    def activity_counts(self) -> np.ndarray:
+        return np.bincount(self.activity, minlength=len(codes.ACTIVITIES))
+
+    @classmethod
+    def from_wire(cls, message: Mapping[str, Any]) -> "Frame":
+        values = (message[field.name] for field in dataclasses.fields(cls))
+        unpacked: list[Any] = [unpack_array(v) if isinstance(v, dict) else v for v in values]
+        return cls(*unpacked)
+
+
+def frame_of(episode: "Episode") -> Frame:
+    scene, summary, state = records.scene_of(episode), records.summary_of(episode), episode.state
+    issued = summary.requests_total
+    # NumPy's search would first copy the whole column.
+    first = bisect.bisect_right(state.requests["time_s"], scene.time_s - RECENT_S, hi=issued)
+    recent, taken_by = state.requests[first:issued], state.rides["vehicle"][first:issued]
+    outcome = np.where(taken_by == codes.NONE, LOST, SERVED)
+    if episode.running:
+        waiting = state.slots[: state.tally[0]["waiting"]]
+        outcome[waiting[waiting >= first] - first] = WAITING
+    return Frame(
+        time_s=scene.time_s,
+        reward=summary.reward,
+        issued=issued,
+        served=summary.requests_served,
+        lost=summary.requests_lost,
+        position_km=scene.position_km,
+        soc=scene.energy_kwh / episode.scenario.layout.battery_kwh,
+        activity=scene.activity,
+        capacity=state.sites["capacity"].copy(),
+        occupancy=state.sites["occupancy"].copy(),
+        queue=state.sites["queue"].copy(),
+        request_km=np.column_stack([recent["origin_x_km"], recent["origin_y_km"]]),
+        outcome=outcome,
+    )
