@@ -3,6 +3,8 @@
 import json
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -98,9 +100,9 @@ def import_trips(
         credit=credit,
         replace=replace,
     )
-    _unwind_on_sigterm()
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
+    bars = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with _tidy_exit(), bars:
         tasks: dict[str, Any] = {}
 
         def show(stage: str, share: float) -> None:
@@ -125,9 +127,9 @@ def import_stations(
     """Write a copy of a city with the charging stations in a file."""
     from openhail_core.scenario import importing
 
-    _unwind_on_sigterm()
     power = importing.PortPower(fast_kw, level2_kw)
-    report = importing.import_stations(file, city, out, power, encoding, replace)
+    with _tidy_exit():
+        report = importing.import_stations(file, city, out, power, encoding, replace)
     lines = [
         *_describe_stations(report),
         *(f"Note: {note}" for note in report["notes"]),
@@ -137,9 +139,22 @@ def import_stations(
     print(json.dumps(report, indent=2) if as_json else "\n".join(lines))
 
 
-def _unwind_on_sigterm() -> None:
-    """Python's default is to die on the spot, which would leave the scratch folder behind."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+@contextmanager
+def _tidy_exit() -> Iterator[None]:
+    """Unwind on the first signal to stop and ignore the rest, so that no scratch folder is left."""
+    signals = (signal.SIGINT, signal.SIGTERM)
+
+    def stop(number: int, _: object) -> None:
+        for each in signals:
+            signal.signal(each, signal.SIG_IGN)
+        sys.exit(128 + number)
+
+    previous = {each: signal.signal(each, stop) for each in signals}
+    try:
+        yield
+    finally:
+        for each, handler in previous.items():
+            signal.signal(each, handler)
 
 
 def _parse_mapping(pairs: list[str]) -> dict[str, str]:

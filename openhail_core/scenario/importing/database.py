@@ -39,7 +39,9 @@ def run_with_progress(database: Database, query: str, report: Callable[[float], 
         try:
             while wait([running], timeout=0.2).not_done:
                 report(max(database.query_progress(), 0) / 100)
-        except BaseException:
-            database.interrupt()
-            raise
+        finally:
+            # Repeated, because an interrupt that comes before the query starts is lost.
+            while not running.done():
+                database.interrupt()
+                wait([running], timeout=0.05)
         running.result()

@@ -143,7 +143,7 @@ def read_stations(
             "private": cells.starts_with("access", "private"),
             "impossible number of ports": ~np.all(is_count, axis=1),
             "no ports": ports.sum(axis=1) == 0,
-            "impossible power": ~((power_kw >= LEAST_KW) & (power_kw <= MOST_KW)).all(axis=1),
+            "impossible power": ~np.all((power_kw >= LEAST_KW) & (power_kw <= MOST_KW), axis=1),
         }
     )
     if not kept.any():
