@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from openhail_core import OpenhailEnv, assignment_mask, reposition_mask
+from openhail_core import OpenhailEnv, assignment_mask, load_scenario, reposition_mask
+from openhail_core.scenario.drawing import draw_fleet, draw_requests
 from tests.model.compare import assert_matches
 from tests.model.generate import ErraticPolicy, attempt, random_scenario, seeds
 from tests.model.slow.model import SlowModel
@@ -14,7 +15,29 @@ _STEP_PARTS = ("observation", "reward", "terminated", "truncated", "info")
 @pytest.mark.parametrize("seed", seeds(150))
 def test_the_engine_equals_the_slow_model(seed):
     scenario = random_scenario(seed)
-    env, model = OpenhailEnv(scenario), SlowModel(scenario)
+
+    _check_episode(OpenhailEnv(scenario), SlowModel(scenario), seed)
+
+
+def test_the_engine_equals_the_slow_model_on_two_drawn_days_of_manhattan():
+    smaller = {"demand": {"requests_per_day": 60}, "fleet": {"vehicles": 7}}
+    smaller |= {"horizon": {"end_s": 2 * 86400}, "decisions": {"clock_s": 3600}}
+    drawn = load_scenario({"extends": "manhattan-realistic", **smaller})
+    requests, start = draw_requests(drawn, seed=0), draw_fleet(drawn, seed=0)
+    points = {
+        f"{end}_km": np.c_[requests[f"{end}_x_km"], requests[f"{end}_y_km"]]
+        for end in ("origin", "destination")
+    }
+    given = {
+        "extends": drawn.pinned(),
+        "demand": {"requests": {"time_s": requests["time_s"], **points}, "surges": []},
+        "fleet": {"start": start._asdict()},
+    }
+
+    _check_episode(OpenhailEnv(drawn), SlowModel(given), seed=0)
+
+
+def _check_episode(env, model, seed):
     policy = ErraticPolicy(model.world, seed)
     (observation, info), (expected, expected_info) = env.reset(seed=0), model.reset()
     assert_matches(observation, expected, "reset: observation")
@@ -38,7 +61,7 @@ def test_the_engine_equals_the_slow_model(seed):
         assert_matches(vars(env.summary()), vars(model.summary()), where + "summary")
         env.check_state()
         _check_limits(env, observation)
-        _check_books(scenario, env.summary(), observation, earned)
+        _check_books(model.scenario, env.summary(), observation, earned)
 
 
 def _check_masks(env, model, observation, serve, where):

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import chisquare
 
 from openhail_core import OpenhailEnv, load_scenario, make_controller, simulate
+from tests.model.by_hand import Episode, go, town
 from tests.model.compare import assert_identical, assert_matches
 from tests.model.generate import ErraticPolicy, attempt, random_scenario, seeds
 from tests.model.slow import rules
@@ -122,12 +123,23 @@ def test_simulate_equals_stepping(seed, name):
 
 
 @pytest.mark.parametrize("name", CONTROLLERS)
-@pytest.mark.parametrize("seed", seeds(24))
+@pytest.mark.parametrize("seed", seeds(48))
 def test_simulate_equals_stepping_for_hundreds_of_vehicles(seed, name):
-    slots = {"request_slots": [1, 1, 40][seed // 3 % 3], "on_request": seed % 5 > 0, "clock_s": 256}
+    slots = {"request_slots": [1, 1, 40][seed // 3 % 3], "on_request": seed % 5 > 0, "clock_s": 96}
     scenario = random_scenario(seed, vehicles=300, reach_km=[2, 6][seed % 2], **slots)
 
     assert check_simulate_equals_stepping(scenario, name, seed).requests_served > 0
+
+
+def test_the_last_of_thousands_parked_at_one_location_is_found():
+    # Only the two highest indices have the energy for the ride.
+    vehicles = [(0, 0.1)] * 4998 + [(0, 10)] * 2
+    scenario = town(vehicles, requests=[(100, 1, 2)], decisions={"clock_s": 1000})
+    episode = Episode(OpenhailEnv(scenario, dispatcher="nearest"))
+
+    episode.step(move=dict.fromkeys(range(5000), go(0)))
+
+    assert episode.observation["V"]["Q"][-2:].tolist() == [8, 10]
 
 
 @pytest.mark.parametrize("name", CONTROLLERS)

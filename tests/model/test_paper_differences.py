@@ -86,8 +86,8 @@ def test_a_strict_refusal_changes_nothing(start):
 def test_observations_stay_in_their_space_and_gymnasium_s_checker_passes():
     env = gymnasium.make("openhail_core:Openhail-v0", scenario="manhattan-100").unwrapped
     with warnings.catch_warnings():
-        # The checker advises scaling boxes to [-1, 1]; times and points keep their units.
-        warnings.filterwarnings("ignore", ".*Box")
+        # Times and points keep their units, against its advice, and tests open no window.
+        warnings.filterwarnings("ignore", ".*Box|.*opens no window")
         check_env(env)
 
     # A ride across the whole area, booked just before the horizon, ends long after it.

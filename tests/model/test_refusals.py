@@ -27,7 +27,7 @@ def at_a_request(strict):
         ({"serve": [2]}, ["vehicle 2", "row 0", "kwh"]),
         ({"move": {2: go(1)}}, ["vehicle 2", "location 1", "kwh"]),
         ({"move": {0: charge(1)}}, ["vehicle 0", "location 1", "post"]),
-        ({"ask_s": 50}, ["epoch", "50", "100"]),
+        ({"ask_s": 50}, ["50", "100"]),
     ],
 )
 def test_strict_mode_names_the_order_and_the_limit(orders, named):

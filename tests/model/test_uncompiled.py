@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-_QUICK = "not hundreds and not manhattan and not equally_often"
+_QUICK = "not hundreds and not thousands and not manhattan and not equally_often"
 
 
 def test_the_property_tests_pass_without_the_compiler():

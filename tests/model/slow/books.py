@@ -39,7 +39,7 @@ def summarise(totals, cost_per_km, in_slots):
         energy_used_kwh=totals["used_kwh"],
         energy_charged_kwh=totals["charged_kwh"],
         charges=charges,
-        mean_queue_wait_s=totals["queued_s"] / charges if charges else 0.0,
+        mean_queue_wait_s=totals["queued_s"] / max(charges, 1),
         rejected=totals["rejected"],
         epochs=sum(epochs.values()),
         epochs_by_type=epochs,

@@ -88,16 +88,17 @@ class DispatchedByHand:
             raise InfeasibleActionError("the agent's order is infeasible")
 
     def _one_epoch(self, serve, reposition, asked_s, gap_s):
-        """Step once. Where that overshoots the gap limit, step again and ask for that time."""
+        """Step once. Where that reaches the gap limit, step again and ask for that time."""
         before = copy.deepcopy(self.env) if gap_s < math.inf else None
         action = (serve, reposition, -1.0 if asked_s == math.inf else asked_s)
         self.observation, _, terminated, _, info = self.env.step(action)
-        kind = int(info["epoch_type"])
-        if self.observation["time"] > gap_s + INSTANT_S:
-            self.env, kind = before, 4
+        kind, past_gap_s = info["epoch_type"], self.observation["time"] - gap_s
+        if past_gap_s > INSTANT_S or (past_gap_s >= -INSTANT_S and kind < 4):
+            self.env, types = before, self.observation["V"]["type"]
             self.observation, _, terminated, _, info = self.env.step((serve, reposition, gap_s))
-        elif kind == 3 and self.observation["time"] >= gap_s - INSTANT_S:
-            kind = 4
+            # A job end names the epoch, unless it is that of a charge which began at this instant.
+            ties = past_gap_s <= INSTANT_S and (types == self.observation["V"]["type"]).all()
+            kind = kind if ties and kind in (0, 1) else 4
         self.observation["epoch_type"] = np.array(kind, np.int32)
         self.epochs[kind] += 1
         return terminated, info | {"epoch_type": kind}
