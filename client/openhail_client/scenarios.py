@@ -25,7 +25,7 @@ def describe_scenario(source: ScenarioSource) -> tuple[Scenario | None, dict[str
         if (keys := _keys_for_a_city_elsewhere(source)) is None:
             raise
         return None, {"scenario": keys, "label": label}
-    order = {"scenario": scenario.to_mapping(), "label": label}
+    order: dict[str, Any] = {"scenario": scenario.to_mapping(), "label": label}
     if scenario.city or scenario.draws_from_city:
         # A scenario that a server has pinned may name a city that is not here.
         with suppress(ScenarioError):

@@ -45,6 +45,7 @@ class FleetSession(Session):
     scenario: Scenario
     sizes: Sizes
     packing: ObservationFormat
+    _snapshot_is_due: bool
 
     def __init__(self, order: dict[str, Any], memory_bytes: int, settings: Settings) -> None:
         """`order` is the call that opened the session, with the scenario's keys written out."""

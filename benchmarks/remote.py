@@ -1,0 +1,148 @@
+"""The remote paths on loopback, against a real server: `python -m benchmarks.remote`."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import httpx
+import numpy as np
+
+from benchmarks.units import BASELINE_UNITS, measure_unit_s
+from openhail_client import RemoteOpenhailEnv
+from openhail_client.streams import finish
+from openhail_core import make_controller
+from openhail_server.launch import local_server
+
+SCENARIO = "manhattan-2000"
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Client and server take turns, so on a quiet machine `wall_s` is about `cpu_s`."""
+
+    wall_s: float
+    client_cpu_s: float
+    server_cpu_s: float
+    calls: int
+
+    @property
+    def cpu_s(self) -> float:
+        return self.client_cpu_s + self.server_cpu_s
+
+
+def read_metric(url: str, name: str) -> float:
+    lines = httpx.get(f"{url}/metrics", trust_env=False, timeout=60).text.splitlines()
+    return next(float(line.split()[-1]) for line in lines if line.startswith(f"{name} "))
+
+
+def timed(url: str, work: Callable[[], int]) -> Timing:
+    """Time `work`, which returns its number of calls. The server's CPU time comes in 10 ms ticks."""
+    server_s = read_metric(url, "process_cpu_seconds_total")
+    wall_s, client_s = time.perf_counter(), time.process_time()
+    calls = work()
+    wall_s, client_s = time.perf_counter() - wall_s, time.process_time() - client_s
+    return Timing(wall_s, client_s, read_metric(url, "process_cpu_seconds_total") - server_s, calls)
+
+
+@contextmanager
+def stepping(url: str, scenario: str = SCENARIO, **options: object) -> Iterator[Callable[..., int]]:
+    """Yield a function that plays on with `nearest`, to the day's end or for some steps."""
+    with RemoteOpenhailEnv(url, scenario, **options) as env:
+        nearest = make_controller("nearest", env.scenario, seed=0)
+        nearest(env.reset(seed=0)[0])
+        observation = None
+
+        def play(most_steps: int | None = None) -> int:
+            nonlocal observation
+            if observation is None:
+                observation = env.reset(seed=1)[0]
+            steps = 0
+            while observation is not None and steps != most_steps:
+                observation, _, terminated, _, _ = env.step(nearest(observation))
+                observation, steps = None if terminated else observation, steps + 1
+            return steps
+
+        yield play
+
+
+def time_stepped_day(url: str, scenario: str = SCENARIO, **options: object) -> Timing:
+    """A day with `nearest` called at every step on full observations, reset included."""
+    with stepping(url, scenario, **options) as play:
+        return timed(url, play)
+
+
+def time_dispatched_day(url: str, scenario: str = SCENARIO, days: int = 10) -> Timing:
+    """The mean of some days with `dispatcher="nearest"` and no orders, resets included."""
+    with RemoteOpenhailEnv(url, scenario, dispatcher="nearest") as env:
+        slots, vehicles, _ = env.scenario.sizes
+        no_orders = np.full(slots, vehicles), np.zeros(vehicles, np.int64), -1.0
+
+        def play(seeds: range) -> int:
+            for seed in seeds:
+                env.reset(seed=seed)
+                steps = 1
+                while not env.step(no_orders)[2]:
+                    steps += 1
+            return steps
+
+        play(range(1))
+        total = timed(url, lambda: play(range(1, days + 1)))
+    return Timing(
+        total.wall_s / days, total.client_cpu_s / days, total.server_cpu_s / days, total.calls
+    )
+
+
+def time_empty_round_trips(url: str, calls: int = 10_000) -> Timing:
+    """`ping` through the same client, socket and server as a step."""
+    with RemoteOpenhailEnv(url, "manhattan-100") as env:
+        link = env._twin._session.link
+        return timed(url, lambda: len([finish(link.call({"op": "ping"})) for _ in range(calls)]))
+
+
+def journal_cost(url: str, scenario: str = SCENARIO) -> float:
+    """The share of the step rate that --state-dir costs, over a day on each of two servers.
+
+    They alternate in short turns, so that a busy moment slows both.
+    """
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        local_server(state_dir=folder) as journalled_url,
+        stepping(url, scenario) as plain,
+        stepping(journalled_url, scenario) as journalled,
+    ):
+        seconds, turn, steps = {plain: 0.0, journalled: 0.0}, 200, 200
+        while steps == turn:
+            for play in seconds:
+                started_s = time.perf_counter()
+                steps = play(turn)
+                seconds[play] += time.perf_counter() - started_s
+    return 1 - seconds[plain] / seconds[journalled]
+
+
+def main() -> None:
+    baseline_s = BASELINE_UNITS * measure_unit_s()
+    print(f"baseline {baseline_s:.1f} s; microseconds are for one call")
+    with local_server() as url:
+        for name, measure in [
+            ("every step", time_stepped_day),
+            ("dispatcher", time_dispatched_day),
+            ("empty round trip", time_empty_round_trips),
+        ]:
+            timing = measure(url)
+            us = 1e6 / timing.calls
+            print(
+                f"{name:17} {timing.calls:6} calls  wall {timing.wall_s * us:6.0f}  "
+                f"client {timing.client_cpu_s * us:5.0f}  server {timing.server_cpu_s * us:5.0f}",
+                ""
+                if measure is time_empty_round_trips
+                else f" {baseline_s / timing.wall_s:.1f} × the baseline by wall time, "
+                f"{baseline_s / timing.cpu_s:.1f} × by CPU time",
+            )
+        for scenario in (SCENARIO, "manhattan-100"):
+            print(f"the journal costs {journal_cost(url, scenario):.1%} of {scenario}'s step rate")
+
+
+if __name__ == "__main__":
+    main()
