@@ -215,7 +215,10 @@ def _choose_splits(solved: list[_Solved], limits: Limits) -> dict[str, list[_Sol
             hard.append(item)
             eval_days[day] += 1
     others = [item for item in solved if item.task.incident.date not in eval_days]
-    drawn = random.Random(0).sample(others, min(limits.train_tasks, len(others)))
+    # Whoever gives an archive wants the tasks that it covers, so those are not left to chance.
+    drawn = [s for s in others if s.task.incident.positions == "archive"][: limits.train_tasks]
+    rest = [s for s in others if s.task.incident.positions != "archive"]
+    drawn += random.Random(0).sample(rest, min(limits.train_tasks - len(drawn), len(rest)))
     return {
         "train": [item for item in solved if any(item is chosen for chosen in drawn)],
         "eval": [item for item in solved if any(item is chosen for chosen in hard)],

@@ -46,6 +46,7 @@ def derive_course(line: Line, tracks_path: Path, objects_path: Path, stations_pa
     places = {
         row["code"].upper(): (row.decimal("geo_lng"), row.decimal("geo_lat"))
         for row in read_rows(stations_path, {name: name for name in ("code", "geo_lat", "geo_lng")})
+        if row["code"].upper() in line.by_code
     }
     points = {}
     for terminal in terminals:
@@ -59,7 +60,9 @@ def derive_course(line: Line, tracks_path: Path, objects_path: Path, stations_pa
     spans: dict[str, list[tuple[float, float]]] = {"overweg": [], "spoordragend": []}
     for row in read_rows(objects_path, _OBJECT_COLUMNS):
         track = tracks.get(row["track"].upper())
-        if track and row["kind"].lower() in spans:
+        if track:
+            if row["kind"].lower() not in spans:
+                raise row.error(f"{row['kind']!r} is neither Overweg nor Spoordragend.")
             start_km, end_km = sorted(track.line_km(row.decimal(end)) for end in ("from", "to"))
             spans[row["kind"].lower()].append((start_km, end_km))
     return Course(
