@@ -19,6 +19,18 @@ def serve(
     cities: Annotated[
         Path | None, typer.Option(help="Offer the imported cities in this folder, by name.")
     ] = None,
+    results: Annotated[
+        Path | None, typer.Option(help="Show the experiments and recordings in this folder.")
+    ] = None,
+    rail_pack: Annotated[
+        Path | None, typer.Option(help="Serve this pack of rail tasks, not the shipped one.")
+    ] = None,
+    rail_results: Annotated[
+        Path | None, typer.Option(help="Add the results in this folder to the rail leaderboard.")
+    ] = None,
+    surroundings: Annotated[
+        Path | None, typer.Option(help="Draw this GeoJSON's buildings and water in the 3D replay.")
+    ] = None,
 ) -> None:
     """Serve the environments over HTTP and WebSocket.
 
@@ -28,4 +40,15 @@ def serve(
     from openhail_server import running
     from openhail_server.settings import load_settings
 
-    running.serve(load_settings(host=host, port=port, state_dir=state_dir, cities=cities))
+    running.serve(
+        load_settings(
+            host=host,
+            port=port,
+            state_dir=state_dir,
+            cities=cities,
+            results=results,
+            rail_pack=rail_pack,
+            rail_results=rail_results,
+            surroundings=surroundings,
+        )
+    )

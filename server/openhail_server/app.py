@@ -14,7 +14,9 @@ from openhail_server.access import AccessControl, choose_token, split_names
 from openhail_server.failures import handle_errors
 from openhail_server.fleet import routes as fleet
 from openhail_server.openapi import complete_openapi
+from openhail_server.openenv import routes as openenv
 from openhail_server.pages import files as page_files
+from openhail_server.pages import library, live, rail_api, runs
 from openhail_server.service import Service
 from openhail_server.sessions import SessionStore
 from openhail_server.settings import Settings
@@ -23,6 +25,11 @@ from openhail_server.settings import Settings
 PARTS: list[Callable[[FastAPI, Service], None]] = [
     fleet.install,
     operations.install,
+    openenv.install,
+    live.install,
+    runs.install,
+    library.install,
+    rail_api.install,
     page_files.install,
 ]
 

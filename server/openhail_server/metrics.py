@@ -15,4 +15,4 @@ SESSIONS_OPENED = Counter("openhail_sessions_opened", "Sessions opened.", ["kind
 SESSIONS_ENDED = Counter("openhail_sessions_ended", "Sessions ended.", ["reason"])
 SESSIONS = Gauge("openhail_sessions", "Sessions open now.")
 SESSION_MEMORY = Gauge("openhail_session_memory_bytes", "Estimated memory of the open sessions.")
-CONNECTIONS = Gauge("openhail_websockets", "WebSockets open now under /v1/.")
+CONNECTIONS = Gauge("openhail_websockets", "WebSockets open now.")

@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, DirectoryPath, Field, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    BaseModel,
+    DirectoryPath,
+    Field,
+    FilePath,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from openhail_core.errors import OpenhailError
@@ -27,6 +35,9 @@ class Limits(BaseModel):
     max_vehicle_slots: PositiveInt = Field(20_000_000, description="Vehicles × request slots.")
     max_requests: PositiveInt = Field(1_500_000, description="Ride requests in an episode.")
     max_epochs: PositiveInt = Field(10_000_000, description="Decision epochs in an episode.")
+    max_page_requests: PositiveInt = Field(
+        100_000, description="Ride requests in an episode that the page /web/ starts."
+    )
     max_envs: PositiveInt = Field(1_024, description="Members of one batch session.")
     max_sessions: PositiveInt = Field(1_024, description="Sessions open at once.")
     max_memory_bytes: PositiveInt = Field(
@@ -61,6 +72,12 @@ class Settings(BaseSettings, Limits):
     token: SecretStr | None = Field(None, description="The bearer token.")
     state_dir: Path | None = Field(None, description="Where sessions are journalled.")
     cities: DirectoryPath | None = Field(None, description="A folder of imported cities.")
+    rail_pack: DirectoryPath | None = Field(None, description="Rail tasks to serve instead.")
+    rail_results: DirectoryPath | None = Field(None, description="More rail leaderboard results.")
+    surroundings: FilePath | None = Field(None, description="GeoJSON for the 3D rail replay.")
+    results: DirectoryPath | None = Field(
+        None, description="A folder of experiments and recordings, for the pages."
+    )
     replica: str = Field(
         "a", pattern=r"^[a-z0-9]{1,16}$", description="The name that starts this server's ids."
     )

@@ -1,0 +1,1 @@
+"""Both environments for language-model agents, over OpenEnv and MCP."""
