@@ -11,6 +11,7 @@ import shapely
 from openhail_core.errors import DataError
 from openhail_core.scenario.city import bundled_cities, load_city
 from openhail_core.scenario.importing import PortPower, import_stations
+from openhail_core.scenario.importing.zones import triangulate
 from tests.importing.helper import DAY, csv_text, run_import, square, write_geojson
 
 POINTS_HEADER = "pickup_time,pickup_lat,pickup_lon,dropoff_lat,dropoff_lon\n"
@@ -91,6 +92,15 @@ def test_holes_stay_empty_and_crossed_outlines_are_mended(tmp_path):
 
     assert zone_areas_km2(city) == pytest.approx([0.75 * 3.751, 0.5 * 3.751], rel=1e-3)
     assert "1 features without an id or an area" in report["notes"][0]
+
+
+def test_an_outline_that_touches_itself_is_still_filled():
+    shape = shapely.from_wkt(
+        "POLYGON ((583.626923076923 4500.380769230769, 583.8 4500, 583.5500000000003 4500.375, "
+        "583.6 4500.4, 583.6 4500.3, 583.626923076923 4500.380769230769))"
+    )
+
+    assert shapely.area(shapely.polygons(triangulate(shape))).sum() == pytest.approx(shape.area)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from openhail_core.scenario.importing.options import PortPower
 from openhail_core.scenario.importing.report import NO_LOCATION, OUTSIDE_THE_AREA, Tally
 from openhail_core.scenario.importing.tables import column_key, number_sql, open_table, reading
 from openhail_core.scenario.importing.zone_files import MAP_SUFFIXES, read_features
-from openhail_core.scenario.importing.zones import NO_ZONE, Zones, is_lon_lat
+from openhail_core.scenario.importing.zones import NO_ZONE, Zones, is_lon_lat, triangulate
 
 LOTS_FROM_DEMAND = 300
 MOST_PORTS = 10_000
@@ -118,10 +118,9 @@ def lots_from_demand(zones: Zones, pickups_by_zone: np.ndarray) -> np.ndarray:
     random = np.random.RandomState(0)  # The one generator whose stream NumPy never changes.
     lots_km = []
     for zone, lots in Counter(lot_zone.tolist()).items():
-        triangles = shapely.get_parts(shapely.constrained_delaunay_triangles(zones.shapes[zone]))
-        areas = shapely.area(triangles)
-        chosen = triangles[random.choice(len(triangles), lots, p=areas / areas.sum())]
-        corners_km = shapely.get_coordinates(chosen).reshape(-1, 4, 2)[:, :3]
+        triangles_km = triangulate(zones.shapes[zone])
+        areas = shapely.area(shapely.polygons(triangles_km))
+        corners_km = triangles_km[random.choice(len(areas), lots, p=areas / areas.sum())]
         lots_km.append((random.dirichlet(np.ones(3), lots)[..., None] * corners_km).sum(axis=1))
     return np.concatenate(lots_km)
 

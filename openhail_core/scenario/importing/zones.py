@@ -47,6 +47,20 @@ def project_km(crs: str, longitude: np.ndarray, latitude: np.ndarray) -> np.ndar
     return np.column_stack(transformer.transform(longitude, latitude)) / 1000
 
 
+def triangulate(shape: shapely.Geometry) -> np.ndarray:
+    """Return (T, 3, 2) corners of triangles that fill a shape's polygons exactly."""
+    try:
+        triangles = shapely.constrained_delaunay_triangles(shape)
+    except shapely.errors.GEOSException:
+        # GEOS gives up on some outlines that touch themselves. Slabs between corners never do.
+        _, ymin, _, ymax = shape.bounds
+        x = np.unique(shapely.get_coordinates(shape)[:, 0])
+        slabs = shapely.intersection(shape, shapely.box(x[:-1], ymin, x[1:], ymax))
+        pieces = shapely.get_parts(slabs)
+        triangles = shapely.constrained_delaunay_triangles(pieces[shapely.area(pieces) > 0])
+    return shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3]
+
+
 @dataclass(frozen=True, eq=False)
 class Zones:
     ids: tuple[str, ...]
@@ -108,16 +122,14 @@ class Zones:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return the triangles and outlines that a city folder keeps."""
-        triangles, triangle_zone = shapely.get_parts(
-            shapely.constrained_delaunay_triangles(self.shapes), return_index=True
-        )
+        triangles_km = [triangulate(shape) for shape in self.shapes]
         polygons, polygon_zone = shapely.get_parts(
             shapely.orient_polygons(self.shapes), return_index=True
         )
         rings, ring_polygon = shapely.get_rings(polygons, return_index=True)
         return {
-            "triangles_km": shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3],
-            "triangle_zone": triangle_zone,
+            "triangles_km": np.concatenate(triangles_km),
+            "triangle_zone": np.arange(len(self.ids)).repeat(list(map(len, triangles_km))),
             "ring_points_km": shapely.get_coordinates(rings),
             "ring_sizes": shapely.get_num_coordinates(rings),
             "ring_zone": polygon_zone[ring_polygon],
