@@ -126,7 +126,7 @@ def test_simulate_equals_stepping(seed, name):
 @pytest.mark.parametrize("seed", seeds(48))
 def test_simulate_equals_stepping_for_hundreds_of_vehicles(seed, name):
     slots = {"request_slots": [1, 1, 40][seed // 3 % 3], "on_request": seed % 5 > 0, "clock_s": 96}
-    scenario = random_scenario(seed, vehicles=300, reach_km=[2, 6][seed % 2], **slots)
+    scenario = random_scenario(seed, vehicles=300, reach_km=[2, 4][seed % 2], **slots)
 
     assert check_simulate_equals_stepping(scenario, name, seed).requests_served > 0
 
