@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_core import to_jsonable_python
 
 from openhail_core.errors import ScenarioError
 from openhail_core.scenario import quantities as q
@@ -29,7 +30,7 @@ class Entrant(_Keys):
 
     name: str
     label: str = ""
-    options: dict[str, JsonValue] = {}
+    options: dict[str, Annotated[Any, AfterValidator(to_jsonable_python)]] = {}
 
     @property
     def shown(self) -> str:

@@ -3,6 +3,7 @@
 The standard library's pools lose every running task when one process dies. This one loses one.
 """
 
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -33,7 +34,8 @@ def run_locally(tasks: Sequence[Task], workers: int) -> Generator[tuple[Task, Ou
             while len(processes) < min(workers, len(waiting) + len(busy)):
                 line, process = _start_worker()
                 processes[line] = process
-            for line in wait(list(processes)):
+            ready: list[Any] = wait(list(processes))
+            for line in ready:
                 task = busy.pop(line, None)
                 try:
                     outcome = line.recv()
@@ -44,15 +46,17 @@ def run_locally(tasks: Sequence[Task], workers: int) -> Generator[tuple[Task, Ou
                             "A worker process could not start. In a script, call run_experiment "
                             'under `if __name__ == "__main__":`.'
                         ) from None
-                    outcome = lost(task)
-                else:
-                    if waiting:
-                        busy[line] = waiting.popleft()
-                        line.send(busy[line])
-                    else:
-                        _stop_worker(line, processes.pop(line))
+                    yield task, lost(task)
+                    continue
                 if task is not None:
                     yield task, outcome
+                if waiting:
+                    busy[line] = waiting.popleft()
+                    # If the worker has died since, the next `wait` finds that out.
+                    with contextlib.suppress(ConnectionError):
+                        line.send(busy[line])
+                else:
+                    _stop_worker(line, processes.pop(line))
     finally:
         for line, process in processes.items():
             _stop_worker(line, process)

@@ -78,7 +78,10 @@ class Plotter:
                 axes.set_xlabel(f"Reward over {_short(self._results.baseline)}, seed by seed")
             if name == "relative" or metric in _SHARES:
                 axes.xaxis.set_major_formatter(PercentFormatter(1))
-        _legend(figure, all_axes[0].containers, controllers)
+        handles = dict(zip(controllers, all_axes[0].containers, strict=True))
+        if panels[0][1] != "mean":
+            del handles[self._results.baseline]
+        _legend(figure, [*handles.values()], [*handles])
         return figure
 
     def _activity(self) -> Figure:

@@ -56,8 +56,8 @@ def episode_row(
 
 def align(rows: list[Row]) -> list[Row]:
     """Give all rows the same columns, in the order of the fullest."""
-    columns: Row = dict.fromkeys(max(rows, key=len, default={}))
-    for row in rows:
+    columns: Row = {}
+    for row in sorted(rows, key=len, reverse=True):
         columns |= dict.fromkeys(row)
     return [columns | row for row in rows]
 

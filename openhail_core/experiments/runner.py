@@ -126,7 +126,7 @@ class _Plan:
 
 def _essence(variation: Variation, for_bound: bool = False) -> str:
     """Return the scenario without what cannot change the outcome, so that equal tasks are one."""
-    keys = variation.scenario | {"description": ""}
+    keys: dict[str, Any] = variation.scenario | {"description": ""}
     if for_bound:
         keys["decisions"] = {"keep_requests": keys["decisions"]["keep_requests"]}
     return json.dumps(keys)

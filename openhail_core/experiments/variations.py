@@ -78,7 +78,7 @@ def _name_of(source: Any, number: int) -> str:
 
 
 def _dotted(keys: Mapping[str, Any]) -> dict[str, Any]:
-    dotted = {}
+    dotted: dict[str, Any] = {}
     for name, value in keys.items():
         if name in _SECTIONS and isinstance(value, Mapping):
             dotted |= {f"{name}.{key}": inner for key, inner in value.items()}

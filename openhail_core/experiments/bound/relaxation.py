@@ -71,7 +71,7 @@ class Relaxation:
         """
         network, market = self.network, self._market(prices)
         heads, tails = market.heads, market.tails
-        stopping = np.flatnonzero(self._last_links(market) > prices[self.leave])
+        stopping = np.flatnonzero(self._last_links(market) > prices[self.leave].clip(0))
         heads["worth"] -= haste * network.heads["clock_km"]
         tails["worth"] -= haste * network.tails["clock_km"] + prices[self.leave]
         onward = self._head_tree.best_links(heads, network.tails, tails, -np.inf, market.terms)
