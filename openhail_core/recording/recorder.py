@@ -6,7 +6,6 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 from xxhash import xxh3_64_hexdigest
 
 from openhail_core.controllers.registry import (
@@ -23,6 +22,7 @@ from openhail_core.errors import OpenhailError
 from openhail_core.recording import tables
 from openhail_core.recording.format import Recording
 from openhail_core.rendering.stage import stage_of
+from openhail_core.scenario.city import POINT_FIELDS
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
 from openhail_core.scenario.settings import Scenario
 from openhail_core.simulation import Progress
@@ -76,12 +76,13 @@ class _LoggedEpisode(Episode):
         # A recording is passed around: it names a city, but not the folder that held it.
         keys["city"] = scenario.city and Path(scenario.city).name
         keys["demand"]["requests"] = None
-        trips = self.state.requests[[n for n in log.requests.dtype.names if n != "distance_km"]]
+        # Without distances, which follow from a scenario's streets and not from its demand.
+        trips = np.array([self.state.requests[name] for name in ("time_s", *POINT_FIELDS)])
         return Recording(
             title=title,
             controller=controller,
             seed=str(self.seed),
-            demand_digest=xxh3_64_hexdigest(structured_to_unstructured(trips).tobytes()),
+            demand_digest=xxh3_64_hexdigest(trips.tobytes()),
             scenario=keys,
             summary=summary.to_dict(),
             end_s=self.now_s,
@@ -128,9 +129,8 @@ class RecordEpisode(gymnasium.Wrapper):
 
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
-        self._inner: Any = env.unwrapped
-        autopilot = dispatcher_autopilot(self._inner.dispatcher)
-        self._copy = _LoggedEpisode(self._inner.scenario, autopilot)
+        autopilot = dispatcher_autopilot(env.get_wrapper_attr("dispatcher"))
+        self._copy = _LoggedEpisode(env.get_wrapper_attr("scenario"), autopilot)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         # Without a seed, the env is about to draw the same one from its own stream.
@@ -145,7 +145,7 @@ class RecordEpisode(gymnasium.Wrapper):
 
     def recording(self, title: str = "scenario", controller: str = "agent") -> Recording:
         """Return the episode so far."""
-        if records.summary_of(self._copy) != self._inner.summary():
+        if records.summary_of(self._copy) != self.get_wrapper_attr("summary")():
             raise OpenhailError(
                 "The env's episode is not the one recorded. Put RecordEpisode directly around the "
                 "env, do not restore snapshots, and run the same release here and on a server."

@@ -43,7 +43,7 @@ def request_columns(scenario: Scenario, log: Log, decided_s: np.ndarray) -> Requ
     )
     earned = prices.base_fare + prices.fare_per_km * straight_km - prices.cost_per_km * driven_km
     columns = _rounded(
-        **{name: requests[name] for name in Requests.model_fields if name in requests.dtype.fields},
+        **{name: requests[name] for name in requests.dtype.names or ()},
         decided_s=decided_s,
         vehicle=vehicle,
         earned=np.where(vehicle == codes.NONE, 0.0, earned),

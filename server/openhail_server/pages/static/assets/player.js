@@ -32,12 +32,19 @@ export class Player {
     this.redraw();
   }
 
+  /** For a span that is still `growing`, playing waits at its end instead of stopping. */
+  setSpan(start_s, end_s, growing = false) {
+    Object.assign(this, { start_s, end_s, growing });
+    Object.assign(this.slider, { min: start_s, max: end_s });
+    this.seek(this.time_s);
+  }
+
   redraw() {
     this.frame ??= requestAnimationFrame((now_ms) => this.#draw(now_ms));
   }
 
   play() {
-    if (this.time_s >= this.end_s) this.time_s = this.start_s;
+    if (this.time_s >= this.end_s && !this.growing) this.time_s = this.start_s;
     this.#setPlaying(true);
   }
 
@@ -70,7 +77,7 @@ export class Player {
       const elapsed_s = Math.min((now_ms - (this.last_ms ?? now_ms)) / 1000, 0.5);
       this.last_ms = now_ms;
       this.seek(this.time_s + elapsed_s * Number(this.speed.value));
-      if (this.time_s >= this.end_s) this.pause();
+      if (this.time_s >= this.end_s && !this.growing) this.pause();
     }
     this.slider.value = this.time_s;
     this.readout.value = this.label(this.time_s);

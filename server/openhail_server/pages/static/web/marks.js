@@ -1,0 +1,38 @@
+// The symbols of the map, in the sizes that suit a fleet and a zoom.
+import { colour } from "/assets/format.js";
+import { sprite } from "./canvas.js";
+import { ACTIVITIES, CHARGE_BANDS } from "./fleet.js";
+
+function mark(radius, path, { fill, stroke, width = 1 }) {
+  return sprite(2 * Math.ceil(radius + width), (context) => {
+    Object.assign(context, { fillStyle: fill, strokeStyle: stroke, lineWidth: width });
+    if (fill) context.fill(path);
+    context.stroke(path);
+  });
+}
+
+function dot(radius, style) {
+  const path = new Path2D();
+  path.arc(0, 0, radius, 0, 2 * Math.PI);
+  return mark(radius, path, style);
+}
+
+export function marksOf(radius) {
+  const plain = ({ colour }) => dot(radius, { fill: colour, stroke: "#fff", width: 0.5 });
+  const ringed = ({ colour: fill }) => dot(radius, { fill, stroke: "#000", width: Math.max(radius / 3.5, 0.9) });
+  const [r, s] = [radius + 0.5, radius * 0.8];
+  const plus = new Path2D(`M${-s} 0H${s}M0 ${-s}V${s}`);
+  const cross = new Path2D(`M${-r} ${-r}L${r} ${r}M${-r} ${r}L${r} ${-r}`);
+  const triangle = new Path2D(`M0 ${-r}L${r} ${r}H${-r}Z`);
+  return {
+    activity: ACTIVITIES.map(plain),
+    lowActivity: ACTIVITIES.map(ringed),
+    charge: CHARGE_BANDS.map(plain),
+    // By outcome: served, lost, waiting.
+    requests: [
+      mark(s, plus, { stroke: colour("muted") }),
+      mark(r, cross, { stroke: colour("vermilion"), width: 1.8 }),
+      mark(r, triangle, { fill: colour("yellow"), stroke: colour("ink") }),
+    ],
+  };
+}
