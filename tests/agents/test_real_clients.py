@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import subprocess
+import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -33,7 +35,8 @@ def run_in_openenv(program, *arguments):
         unavailable("OpenEnv's client is not installed (make openenv)")
     done = subprocess.run(
         [folder / "bin" / program, *arguments],
-        env=os.environ | STAY_OFFLINE,
+        # Bytecode is kept, since compiling OpenEnv's imports takes longer than running them.
+        env=os.environ | STAY_OFFLINE | {"PYTHONDONTWRITEBYTECODE": ""},
         capture_output=True,
         text=True,
     )
@@ -75,10 +78,9 @@ def test_openenvs_clients_leave_no_session_behind(played):
 
 
 @pytest.mark.parametrize("base", ["", FLEET])
-def test_openenv_validate_passes(server, base):
-    report = run_in_openenv(
-        "openenv", "validate", "--url", server.url + base, "--json", "--timeout", "120"
-    )
+def test_openenv_validate_passes(guarded_server, base):
+    url = guarded_server.url.replace("//", "//x:secret@") + base
+    report = run_in_openenv("openenv", "validate", "--url", url, "--json", "--timeout", "120")
     assert report["passed"] and report["mode"] == "simulation"
 
 
@@ -87,6 +89,15 @@ def test_the_manifest_is_valid_and_true(played):
     pack = load_pack()
     assert declared["declared_tools"] == [tool["name"] for tool in tool_definitions()]
     assert declared["declared_task_count"] == {s: len(pack.task_ids(s)) for s in pack.splits}
+
+
+def test_the_manuals_mcp_example_runs(server):
+    page = (ROOT / "docs" / "agents.md").read_text().replace("http://127.0.0.1:8000", server.url)
+    example = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    printed = subprocess.check_output(
+        [sys.executable, "-c", example], env=os.environ | STAY_OFFLINE
+    )
+    assert float(printed) == pytest.approx(local_reward("manhattan-100", 1, {}), abs=0.01)
 
 
 @asynccontextmanager

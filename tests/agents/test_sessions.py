@@ -71,6 +71,7 @@ def test_a_call_that_cannot_be_stored_is_not_applied(small):
     episode, folder = Episode(small), small.settings["state_dir"] / "a" / "rail_ops"
     shutil.move(folder, folder.with_name("away"))
     assert episode.post("submit_plan", plan=[]).status_code == 507
+    assert small.http.get("/state", params={"episode_id": episode.id}).json()["step_count"] == 0
     shutil.move(folder.with_name("away"), folder)
     assert episode.step("submit_plan", plan=[])["reward"] > 0
     episode.close()

@@ -13,6 +13,8 @@ from openhail_server.sessions import Session
 
 Json = dict[str, Any]
 
+_HEADER = ("episode_id", "step_count", "done", "is_named", "memory_bytes")
+
 
 class AgentSession(Session):
     """One agent's episodes, one after another. Subclasses give the methods with an underscore.
@@ -67,20 +69,20 @@ class AgentSession(Session):
         return await self.run(self._change, step)
 
     def _change(self, work: Callable[[], Any]) -> Any:
-        if self.file and self._file_is_newer:
-            self._read_file(self.file)
+        self._catch_up()
+        header = self._header()
         result = work()
         try:
             self.write_file()
         except StorageError:
+            self._set_header(header)
             self._file_is_newer = True  # So the call that could not be kept is forgotten.
             raise
         return result
 
     def write_file(self) -> None:
         if self.file:
-            header = {name: getattr(self, name) for name in _HEADER}
-            self.file.start_over(header, self._save() if self.episode_id else {})
+            self.file.start_over(self._header(), self._save() if self.episode_id else {})
             self.file.close()
 
     def take_over(self, file: Journal) -> None:
@@ -88,12 +90,17 @@ class AgentSession(Session):
         self.file, self._file_is_newer = file, True
         self._set_header(next(file.read(), {}))
 
+    def _header(self) -> Json:
+        return {name: getattr(self, name) for name in _HEADER}
+
     def _set_header(self, header: Json) -> None:
         vars(self).update({name: header[name] for name in _HEADER if name in header})
 
-    def _read_file(self, file: Journal) -> None:
+    def _catch_up(self) -> None:
+        if not (self.file and self._file_is_newer):
+            return
         try:
-            header, saved = file.read()
+            header, saved = self.file.read()
             if saved:
                 self._load(saved)
         except OSError as error:
@@ -108,9 +115,6 @@ class AgentSession(Session):
         super().release()
         if self.file:
             self.file.remove()
-
-
-_HEADER = ("episode_id", "step_count", "done", "is_named", "memory_bytes")
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from openhail_core.errors import OpenhailError
+from openhail_core.errors import OpenhailError, ResetNeededError
 from openhail_core.scenario.settings import Scenario
 from openhail_core.wire.errors import CapacityError, LimitError
 from openhail_rail import ToolResult, UnknownTaskError
 from openhail_server.decoding import validate
 from openhail_server.fleet.admission import admit_scenario, estimate_memory_bytes
 from openhail_server.fleet.calls import strict
+from openhail_server.fleet.members import Member
 from openhail_server.fleet.session import FleetSession
 from openhail_server.openenv import fleet_tools
 from openhail_server.openenv.episodes import AgentSession, Environment, Json
@@ -65,6 +66,12 @@ class FleetAgentSession(AgentSession, FleetSession):
     def __init__(self, store: SessionStore) -> None:
         FleetSession.__init__(self, {}, _EMPTY_SESSION_BYTES, store.settings)
         self._store = store
+
+    def loaded(self) -> list[Member]:
+        self._catch_up()
+        if not self.members:
+            raise ResetNeededError("The agent has not started an episode yet.")
+        return self.members
 
     def _begin(self, options: Json) -> Json:
         source, seed = _choose(options)
