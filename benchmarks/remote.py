@@ -38,7 +38,7 @@ def read_metric(url: str, name: str) -> float:
 
 
 def timed(url: str, work: Callable[[], int]) -> Timing:
-    """Time `work`, which returns its number of calls. The server's CPU time comes in 10 ms ticks."""
+    """Time `work`, which returns its number of calls. The server's CPU time has 10 ms ticks."""
     server_s = read_metric(url, "process_cpu_seconds_total")
     wall_s, client_s = time.perf_counter(), time.process_time()
     calls = work()

@@ -16,6 +16,7 @@ Message = TypeVar("Message")
 Container = TypeVar("Container", bound=Sized)
 
 _TYPE_NAMES = ("PackedArray", "str", "bytes", "constrained-int", "constrained-str")
+_SHORT_BYTES = 4096
 _TOO_MANY = "The message has at least {} values"
 
 
@@ -50,6 +51,8 @@ def decode_json(data: bytes, limits: Limits) -> Any:
 
 def decode_msgpack(data: bytes, limits: Limits) -> Any:
     try:
+        if len(data) > _SHORT_BYTES:
+            _skim(data)
         if len(data) <= limits.max_message_values:
             return msgpack.unpackb(data)
         return _unpack_counting(data, limits)
@@ -57,11 +60,18 @@ def decode_msgpack(data: bytes, limits: Limits) -> Any:
         raise
     except msgpack.StackError:
         raise _too_deep(limits) from None
-    except (ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError, msgpack.OutOfData) as error:
         if "exceeds max_" in str(error) and len(data) > limits.max_message_values:
             limits.check("max_message_values", limits.max_message_values + 1, _TOO_MANY)
-        reason = str(error) or type(error).__name__
+        reason = str(error).rstrip(".") or type(error).__name__
         raise UnreadableMessageError(f"The message is not valid msgpack: {reason}.") from None
+
+
+def _skim(data: bytes) -> None:
+    """msgpack allocates a list when it reads its length, so first see that the entries follow."""
+    unpacker = msgpack.Unpacker(max_buffer_size=len(data))
+    unpacker.feed(data)
+    unpacker.skip()
 
 
 def _unpack_counting(data: bytes, limits: Limits) -> Any:
@@ -121,7 +131,7 @@ def explain(problems: Any) -> OpenhailError:
         kind = MalformedActionError
     elif "scenario" in path:
         kind = ScenarioError
-    return kind(f"{'.'.join(path) or 'The message'}: {problem['msg']}.")
+    return kind(f"{'.'.join(path) or 'The message'}: {problem['msg'][:200]}.")
 
 
 def _is_type_name(part: str | int) -> bool:

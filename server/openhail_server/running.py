@@ -32,6 +32,8 @@ def serve(settings: Settings) -> None:
     if settings.stop_with_stdin:
         threading.Thread(target=_stop_with_stdin, daemon=True).start()
     _allow_more_files()
+    # The event loop waits this long for the GIL after each system call while a thread is busy.
+    sys.setswitchinterval(0.001)
     app = create_app(settings)
     with _listen(settings) as listener, journalled_sessions(app.state.service.sessions):
         warm_up()

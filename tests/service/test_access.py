@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import shutil
+from urllib.parse import quote
 
 import httpx
 import pytest
@@ -14,6 +15,8 @@ from openhail_core import ScenarioError, load_scenario, make_controller, simulat
 from openhail_core.scenario.city import bundled_cities
 from openhail_server.access import choose_token
 from openhail_server.settings import Settings
+from tests.pages.browsing import BROWSERS, open_browser
+from tests.programs import require_program
 from tests.servers import Server, shared_server
 from tests.service.helpers import SMALL, error_of, open_session, play_beside_local, raw_socket
 
@@ -81,6 +84,27 @@ def test_clients_that_cannot_set_a_header_get_in_and_no_secret_is_logged(server,
 
     assert opened["watch_id"] in server.log()
     assert not any(secret in server.log() for secret in (TOKEN, encoded, opened["id"]))
+
+
+def test_a_browser_signs_in_and_reads_the_api_page_from_this_host_alone(server):
+    with open_browser(require_program(*BROWSERS)) as browser:
+        for by_link in (True, False):
+            page, urls = browser.new_page(), []
+            page.set_default_timeout(120_000)
+            page.on("request", lambda request, urls=urls: urls.append(request.url))
+            page.goto(f"{server.url}/docs{f'#token={quote(TOKEN)}' if by_link else ''}")
+            if not by_link:
+                page.get_by_label("token").fill(TOKEN)
+                page.get_by_role("button").click()
+            page.get_by_text("/v1/scenarios").wait_for()
+            assert "token" not in page.url
+            assert all(url.startswith((server.url, "data:")) for url in urls)
+
+
+def test_a_url_can_carry_the_token(server):
+    url = server.url.replace("//", f"//x:{quote(TOKEN, safe='')}@")
+    with RemoteOpenhailEnv(url, SMALL) as env:
+        play_beside_local(env, steps=2)
 
 
 @pytest.mark.parametrize(

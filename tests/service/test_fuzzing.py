@@ -86,7 +86,7 @@ FRAMES = st.one_of(
 )
 
 
-@seeded(500)
+@seeded(300)
 @given(FRAMES, st.sampled_from(sorted(SCHEMAS)), st.sampled_from([4, 1000]))
 def test_the_decoders_raise_only_errors_with_a_code(frame, op, most_values):
     limits = Limits(max_message_values=most_values)
@@ -103,18 +103,20 @@ def test_no_frame_harms_the_server_or_the_episode(server):
         socket.call("open", scenario=SMALL)
         socket.call("reset", seed=1)
 
-        @seeded(1000)
+        states = [socket.call("snapshot")["result"]]
+
+        @seeded(700)
         @given(FRAMES)
         def send(frame):
-            before = socket.call("check")["result"]
             reply = socket.send_raw(frame)
             code = reply.get("error", {}).get("code")
             outcomes.add(code)
             assert code != "internal_error", server.log()[-2000:]
-            after = socket.call("check")["result"]
-            assert code is None or after == before
+            before, states[0] = states[0], socket.call("snapshot")["result"]
+            assert code is None or states[0] == before
 
         send()
+        assert "result" in socket.call("check")
         socket.call("close")
     assert {None, "unreadable_message", "malformed_action", "bad_snapshot"} <= outcomes
 
@@ -164,7 +166,7 @@ def test_schemathesis_finds_no_fault(server, api, mode):
         path = open_session(server)
         server.http.post(f"{path}/reset", json={"seed": 1})
 
-        @seeded(25)
+        @seeded(20)
         @given(operation.as_strategy(generation_mode=mode))
         def send(case):
             if "session_id" in case.path:

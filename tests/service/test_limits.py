@@ -2,6 +2,7 @@
 
 import json
 import time
+import tracemalloc
 
 import msgpack
 import pytest
@@ -11,8 +12,9 @@ from openhail_client import CapacityError, LimitError, RemoteOpenhailEnv, Sessio
 from openhail_core import OpenhailError, load_scenario
 from openhail_core.scenario.drawing import draw_requests
 from openhail_core.scenario.loading import bundled_scenarios
+from openhail_server.decoding import decode_msgpack
 from openhail_server.fleet.admission import most_requests
-from openhail_server.settings import load_settings
+from openhail_server.settings import Limits, load_settings
 from tests.servers import Server, shared_server
 from tests.service.helpers import (
     SMALL,
@@ -117,6 +119,16 @@ def test_deep_and_crowded_messages_are_refused_by_name(tight, kind, encode):
     assert limit_passed({"x": [[[]] * 100] * 100}) == "max_message_values"
 
 
+def test_lengths_that_a_message_only_claims_take_no_memory():
+    claims = b"\xdd\x00\x01\x00\x00" * 500 + bytes(70_000)
+    tracemalloc.start()
+    with pytest.raises(OpenhailError, match="not valid msgpack"):
+        decode_msgpack(claims, Limits())
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 10 * len(claims)
+
+
 def test_a_full_server_says_so_until_a_session_ends(tight):
     paths = [open_session(tight) for _ in range(3)]
     with pytest.raises(CapacityError) as refusal:
@@ -155,15 +167,15 @@ def test_steps_of_zero_length_cannot_go_on_for_ever(tight):
 
 def test_abandoned_sessions_are_reaped_with_their_journals_but_silent_clients_wait(tmp_path):
     with Server(idle_timeout_s=1.5, connected_timeout_s=6, state_dir=tmp_path) as server:
-        env = RemoteOpenhailEnv(server.url, SMALL)
-        env.reset(seed=1)
         with raw_socket(server) as socket:
             abandoned = socket.call("open", scenario=SMALL)["result"]["id"]
+            env = RemoteOpenhailEnv(server.url, SMALL)
+            env.reset(seed=1)
         wait_until(lambda: not (tmp_path / "a" / f"{abandoned}.journal").exists())
         assert server.http.get(f"/v1/sessions/{abandoned}").status_code == 404
+        silent_since_s = time.monotonic()
         env.step(nothing(env))
 
-        silent_since_s = time.monotonic()
         wait_until(lambda: server.metric("openhail_websockets") == 0)
         assert time.monotonic() - silent_since_s > 5
         with pytest.raises(SessionLostError, match="reaped"):

@@ -93,8 +93,8 @@ def test_the_token_origin_and_size_checks_hold_through_it(cluster):
 
 
 def test_a_killed_replica_takes_its_sessions_up_again_and_the_other_carries_on(cluster):
-    envs = [RemoteOpenhailEnv(cluster.url, SMALL, cluster.token) for _ in range(2)]
-    [env] = [env for env in envs if env.session_id.startswith("b-")]
+    envs = [RemoteOpenhailEnv(cluster.url, SMALL, cluster.token, retry_s=300) for _ in range(6)]
+    env = next(env for env in envs if env.session_id.startswith("b-"))
 
     def restart(step):
         if step == 10:
@@ -107,6 +107,8 @@ def test_a_killed_replica_takes_its_sessions_up_again_and_the_other_carries_on(c
     play_beside_local(env, before_step=restart, steps=20)
     assert "GET /v1/sessions/b-... 502" in cluster.log.read_text()
     assert env.session_id not in cluster.log.read_text()
+    for env in envs:
+        env.close()
 
 
 def test_the_lines_for_tls_work(cluster, tmp_path, monkeypatch):

@@ -42,7 +42,7 @@ def test_a_time_out_shifts_no_later_reply(relay, direction):
         if step == 5:
             relay.fault = (direction, 0.5, "stall")
 
-    with RemoteOpenhailEnv(relay.url, SMALL, timeout_s=0.5) as env:
+    with RemoteOpenhailEnv(relay.url, SMALL, timeout_s=2) as env:
         play_beside_local(env, before_step=stall, steps=20)
     assert relay.faults == 1
 

@@ -17,6 +17,7 @@ from openhail_server.decoding import check_depth
 from openhail_server.settings import Limits, Settings
 
 # What a session may hold at its peak, with a snapshot, both masks and its connections' copies.
+_BYTES_PER_SESSION = 800_000
 _BYTES_PER_ENV = 150_000
 _BYTES_PER_REQUEST = 130
 _BYTES_PER_VEHICLE = 1_500
@@ -126,4 +127,4 @@ def estimate_memory_bytes(scenario: Scenario, num_envs: int = 1) -> int:
     per_env = _BYTES_PER_ENV + _BYTES_PER_REQUEST * most_requests(scenario) + per_vehicle * vehicles
     given = len(scenario.demand.requests.time_s) if scenario.demand.requests else 0
     shared = _BYTES_PER_GIVEN_REQUEST * given + _BYTES_PER_LOCATION_PAIR * locations**2
-    return shared + num_envs * per_env
+    return _BYTES_PER_SESSION + shared + num_envs * per_env

@@ -149,7 +149,7 @@ class FleetSession(Session):
         thorough = is_heavy or self.number % _CHECKSUM_EVERY == 0
         try:
             journal.append([changes, self._evidence(changes, outcomes, thorough)])
-        except StorageError as error:
+        except Exception as error:
             log.error("Session %s: %s", self.watch_id, error)
             self._unload()  # The next call finds the episode as the journal has it.
             raise
