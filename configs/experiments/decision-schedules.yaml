@@ -1,7 +1,7 @@
 version: 1
 description: What it costs to decide less often, and to match requests in batches.
 scenario: [manhattan-100, manhattan-scarce]
-controllers: [nearest, random]
+controllers: [nearest, random, planner]
 seeds: {first: 1, count: 10}
 vary:
   schedule:

@@ -71,4 +71,4 @@ def _flatten(sections: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _ratio(part: float | None, whole: float | None) -> float | None:
-    return part / whole if part is not None and whole else None
+    return part / whole if part is not None and whole is not None and whole > 1e-6 else None

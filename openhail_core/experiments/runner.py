@@ -92,12 +92,13 @@ class _Plan:
 
     def results(self, outcomes: Mapping[str, Outcome]) -> Results:
         config, table = self.config, []
+        bounds = outcomes if config.bound else {}
         for variation in self.variations:
             settings = rows.settings_columns(variation)
             for entrant in config.controllers:
                 for seed in config.seed_list:
                     if outcome := outcomes.get(self._task(variation, entrant, seed).key):
-                        bound = outcomes.get(self._task(variation, None, seed).key, {})
+                        bound = bounds.get(self._task(variation, None, seed).key, {})
                         table.append(
                             rows.episode_row(
                                 variation.label, entrant, seed, outcome, bound, settings

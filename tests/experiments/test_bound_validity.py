@@ -17,11 +17,12 @@ from tests.model.generate import random_scenario, seeds
 
 
 def tiny_scenario(seed):
-    """Cut a random scenario down to what can be searched: three requests and few decisions."""
+    """Cut a random scenario down to what can be searched: a few requests and decisions."""
     vehicles, draw = 1 + (seed % 4 == 3), random.Random(seed)
     keys = random_scenario(seed, vehicles, reach_km=1).to_mapping()
     requests, sites = keys["demand"]["requests"], keys["infrastructure"]
-    chosen = sorted(draw.sample(range(len(requests["time_s"])), min(3, len(requests["time_s"]))))
+    count = len(requests["time_s"])
+    chosen = sorted(draw.sample(range(count), min(4 - vehicles, count)))
     places = 3 - vehicles
     return with_overrides(
         keys,
@@ -54,16 +55,18 @@ def best_by_exhaustive_search(scenario):
     best, states = -np.inf, [env.snapshot()]
     while states:
         following = {}
-        for state, action in itertools.product(states, actions):
+        for state in states:
             env.restore(state)
-            try:
-                _, terminated, _ = env.advance(action)
-            except InfeasibleActionError:
-                continue
-            if terminated:
-                best = max(best, env.summary().reward)
-            elif (checksum := env.state_checksum()) not in following:
-                following[checksum] = env.snapshot()
+            for action in actions:
+                try:
+                    _, terminated, _ = env.advance(action)
+                except InfeasibleActionError:
+                    continue
+                if terminated:
+                    best = max(best, env.summary().reward)
+                elif (checksum := env.state_checksum()) not in following:
+                    following[checksum] = env.snapshot()
+                env.restore(state)
         states = following.values()
     return best
 
@@ -75,7 +78,8 @@ def test_exhaustive_search_comes_close_to_the_bound_and_never_passes_it():
     bound = np.array([upper_bound(scenario, 0) for scenario in scenarios])
 
     assert (best <= bound).all()
-    assert np.median(best / bound) > 0.9
+    # Near misses show that a bound even slightly too low would be caught.
+    assert (best > 0.99 * bound).sum() >= 3
 
 
 @pytest.mark.parametrize("seed", seeds(16))
