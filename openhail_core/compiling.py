@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _CORE = Path(__file__).parent
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
+_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 _CONFIG: Any = numba.config  # its settings are made at run time
 
 
@@ -44,6 +44,23 @@ def entry(function: Function) -> Function:
         return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:
         _CONFIG.CACHE_DIR = users_folder
+
+
+_MACHINE_CODE: dict[Any, Callable[..., Any]] = {}
+
+
+def direct(function: Function, *arguments: Any) -> Function:
+    """Return an entry's machine code for arguments like these, without Numba's type dispatch.
+
+    Working out the types of some thirty arrays takes longer than a step. The caller must pass
+    the very same types on every call: nothing checks them.
+    """
+    if _CONFIG.DISABLE_JIT:
+        return function
+    if function not in _MACHINE_CODE:
+        types = tuple(numba.typeof(argument) for argument in arguments)
+        _MACHINE_CODE[function] = function.compile(types)  # type: ignore[attr-defined]
+    return _MACHINE_CODE[function]  # type: ignore[return-value]
 
 
 @functools.cache

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from openhail_core.compiling import entry
+from openhail_core.compiling import direct, entry
 from openhail_core.engine import observed
 from openhail_core.engine.episode import Autopilot
 from openhail_core.engine.state import (
@@ -46,7 +46,7 @@ class RuleController:
     ) -> Action:
         reader = self._reader
         serve, reposition = np.empty(reader.slots, np.int64), np.zeros(reader.vehicles, np.int64)
-        observed.decide(
+        arguments = (
             reader.world,
             reader.scratch,
             self._matching,
@@ -56,6 +56,7 @@ class RuleController:
             serve,
             reposition,
         )
+        direct(observed.decide, *arguments)(*arguments)
         return serve, reposition, np.array(_NO_TIME)
 
 

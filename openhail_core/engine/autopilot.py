@@ -1,8 +1,6 @@
 """The `nearest` and `random` rules, applied by the engine to its own state, event by event."""
 
-import math
-
-from openhail_core.compiling import inlined, kernel
+from openhail_core.compiling import inlined
 from openhail_core.engine import lists
 from openhail_core.engine.jobs import free_now, start_leg
 from openhail_core.engine.matching import choose_vehicles
@@ -10,7 +8,7 @@ from openhail_core.engine.orders import carry_out_move
 from openhail_core.engine.places import charging_order, parking_order
 from openhail_core.engine.search import find_candidates
 from openhail_core.engine.state import DROPPED, NEAREST_RULE, WATCHED, Matching, State
-from openhail_core.engine.vehicle import Free
+from openhail_core.engine.vehicle import Free, is_driving_to_location
 from openhail_core.engine.world import World
 from openhail_core.env import codes
 
@@ -47,25 +45,20 @@ def order_after_rides(world: World, state: State) -> None:
             start_leg(world, state, vehicle, free, code)
 
 
-@kernel
+@inlined
 def send_the_low_to_charge(world: World, state: State) -> None:
     """Apply `nearest`'s low-battery rule to the watched vehicles.
 
     One look settles a low vehicle until its job or the posts in service change: on its way to the
     closest site that site stays the closest, and a site out of its reach stays so.
     """
-    work, now_s, kept = state.work[0], state.tally[0]["now_s"], 0
-    work["review_s"] = math.inf
     lists.sort(state, WATCHED)
+    kept = 0
     for position in range(lists.length(state, WATCHED)):
         vehicle = state.lists[WATCHED, position]
-        marks = state.marks[vehicle]
-        if marks["low_s"] == math.inf or (
-            marks["low_s"] <= now_s and _settle(world, state, vehicle)
-        ):
-            marks["watched"] = False
+        if _settle(world, state, vehicle):
+            state.marks[vehicle]["watched"] = False
         else:
-            work["review_s"] = min(work["review_s"], marks["low_s"])
             state.lists[WATCHED, kept] = vehicle
             kept += 1
     lists.truncate(state, WATCHED, kept)
@@ -73,13 +66,16 @@ def send_the_low_to_charge(world: World, state: State) -> None:
 
 @inlined
 def _settle(world: World, state: State, vehicle: int) -> bool:
-    job, spec = state.fleet[vehicle]["job"], world.specs[vehicle]
+    """Give the vehicle the rule's order, if any. Returns whether that is the end of the matter."""
+    car, spec = state.fleet[vehicle], world.specs[vehicle]
+    job, low_kwh = car["job"], state.work[0]["watch_soc"] * spec["battery_kwh"]
     if job == codes.SERVING or job == codes.DROPPED_OFF:
         return True
     free = free_now(world, state, vehicle)
-    if free.energy_kwh > state.work[0]["watch_soc"] * spec["battery_kwh"]:
-        return job == codes.CHARGING
+    if free.energy_kwh > low_kwh:
+        return not is_driving_to_location(job) or car["end_kwh"] > low_kwh
     code = charging_order(world.rules[0], world.near_sites, state.sites, spec, free)
-    if code:
+    under_way = codes.CHARGING <= job <= codes.GOING_TO_CHARGE and code == 2 * car["target"] + 2
+    if code and not under_way:
         carry_out_move(world, state, vehicle, code)
     return code != 0 or job != codes.CHARGING

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from openhail_core.compiling import direct
 from openhail_core.engine import invariants, orders, reports, snapshot, step
 from openhail_core.engine.state import (
     ASK_ALWAYS,
@@ -95,7 +96,7 @@ class Episode:
             raise ResetNeededError(f"{over}. Call reset() first.")
         if self._logging:
             self._make_room_in_log()
-        outcome = step.step(
+        outcome = self._step(
             self.world,
             self.state,
             self._matching,
@@ -182,7 +183,7 @@ class Episode:
 
     def _new_state(self, requests: np.ndarray) -> State:
         rules = self.world.rules[0]
-        return new_state(self.scenario, rules["cell_columns"] * rules["cell_rows"], requests)
+        return new_state(self.scenario, rules["cells"], requests)
 
     def _begin(self, state: State) -> float:
         work, pilot = state.work[0], self.autopilot
@@ -190,6 +191,8 @@ class Episode:
         # A dispatcher leaves alone every vehicle that is not at the end of a ride.
         work["watch_soc"] = -1.0 if pilot.asks == ASK_AS_DISPATCHER else pilot.low_soc
         mean_soc = step.begin(self.world, state, self._block)
+        action = state.serve, state.serve, 0.0, False
+        self._step = direct(step.step, self.world, state, self._matching, self._block, *action)
         self._state, self.now_s = state, float(state.tally[0]["now_s"])
         self.running = bool(state.tally[0]["epoch_type"] != codes.AT_HORIZON)
         return mean_soc

@@ -7,7 +7,7 @@ import numpy as np
 from openhail_core.compiling import inlined
 from openhail_core.engine import heap, jobs, lists
 from openhail_core.engine.filing import file_touched
-from openhail_core.engine.state import ENDED, UNSETTLED, State
+from openhail_core.engine.state import DUE, UNSETTLED, State
 from openhail_core.engine.world import Record, World
 from openhail_core.env import codes
 from openhail_core.env.codes import NONE
@@ -29,7 +29,7 @@ def _scheduled_epoch(
     """The next decision that no job end brings about, and the type that names it."""
     issued, request_s = state.tally[0]["issued"], math.inf
     if rules["on_request"] and issued < len(state.requests):
-        request_s = state.requests[issued]["time_s"]
+        request_s = max(state.requests[issued]["time_s"], state.tally[0]["now_s"])
     same_instant_s = min(rules["end_s"], asked_s, clock_s, request_s) + INSTANT_S
     if rules["end_s"] <= same_instant_s:
         return rules["end_s"], codes.AT_HORIZON
@@ -92,18 +92,18 @@ def _finish_jobs(world: World, state: State) -> int:
         heap.schedule(state, vehicle, math.inf)
         lists.touch(state, vehicle)
         if state.fleet[vehicle]["end_s"] <= until_s:
-            lists.append(state, ENDED, vehicle)
-    lists.sort(state, ENDED)
+            lists.append(state, DUE, vehicle)
+    lists.sort(state, DUE)
     epoch = _NO_EPOCH
-    for position in range(lists.length(state, ENDED)):
-        vehicle = state.lists[ENDED, position]
+    for position in range(lists.length(state, DUE)):
+        vehicle = state.lists[DUE, position]
         job = state.fleet[vehicle]["job"]
         if job == codes.SERVING and rules["on_drop_off"]:
             epoch = codes.AT_DROP_OFF
         elif job == codes.CHARGING and rules["on_charge_end"] and epoch == _NO_EPOCH:
             epoch = codes.AT_CHARGE_END
         jobs.finish_job(world, state, vehicle)
-    lists.truncate(state, ENDED, 0)
+    lists.truncate(state, DUE, 0)
     return epoch
 
 

@@ -1,116 +1,121 @@
 """Where the pickup search looks for vehicles.
 
-Vehicles standing at a location pile up, and differ only in index and energy: each location keeps
-them as bits, to be read lowest first. Every other vehicle is in the list of one grid cell, in order
-of when it is free. It is never more than `slack_km` from the point under which it is filed.
+Vehicles standing at a location pile up, and differ only in index and range: each location keeps
+those in plain arrays, which vector instructions search. Every other vehicle is in the list of one
+grid cell, in order of when it is free, and never more than `slack_km` outside that cell.
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import overload
 
-from openhail_core.compiling import inlined
+from openhail_core.compiling import inlined, kernel
 from openhail_core.engine.places import grid_index
-from openhail_core.engine.state import WORD_BITS, State
-from openhail_core.engine.world import Record
+from openhail_core.engine.state import State
+from openhail_core.engine.travel import odometer_km
+from openhail_core.engine.vehicle import is_driving_to_location
+from openhail_core.engine.world import FLOAT32_ERROR, Record
+from openhail_core.env import codes
 from openhail_core.env.codes import NONE
+from openhail_core.scenario.clock import HOUR_S
 
-
-def lowest_bit(word: int) -> int:
-    return (int(word) & -int(word)).bit_length() - 1
-
-
-@overload(lowest_bit, jit_options={"_nrt": False})  # type: ignore[arg-type]
-def _compile_lowest_bit(word):  # type: ignore[no-untyped-def]  # Numba compares the signatures
-    return lambda word: trailing_zeros(word)
+_UNFIT_BIT = 30  # above any vehicle's index
 
 
 @inlined
-def cell_of(rules: Record, x_km: float, y_km: float) -> tuple[int, int]:
-    return (
-        grid_index(x_km - rules["west_km"], rules["cells_per_km"], rules["cell_columns"]),
-        grid_index(y_km - rules["south_km"], rules["cells_per_km"], rules["cell_rows"]),
-    )
+def cell_of(rules: Record, x_km: float, y_km: float) -> int:
+    column = grid_index(x_km - rules["west_km"], rules["cells_per_km"], rules["cell_columns"])
+    row = grid_index(y_km - rules["south_km"], rules["cells_per_km"], rules["cell_rows"])
+    return rules["first_cell"] + row * rules["cell_stride"] + column
 
 
 @inlined
-def head_of(rules: Record, state: State, column: int, row: int) -> int:
-    return len(state.fleet) + row * rules["cell_columns"] + column
+def range_km(spec: Record, energy_kwh: float) -> float:
+    """No less than the distance that the energy lasts, even as a float32."""
+    return energy_kwh / max(spec["kwh_per_km"], 1e-12) * (1.0 + FLOAT32_ERROR)
 
 
 @inlined
-def park(state: State, vehicle: int, location: int) -> None:
-    word, bit = _split(vehicle)
-    upper_word, upper_bit = _split(word)
-    state.parked[location, word] |= 1 << bit
-    state.parked_words[location, upper_word] |= 1 << upper_bit
+def park(state: State, spec: Record, vehicle: int) -> None:
+    """File a vehicle at its target. A taper or the end of a charge only lowers its range."""
+    car, marks = state.fleet[vehicle], state.marks[vehicle]
+    location = marks["parked_at"] = car["target"]
+    position = marks["parked_as"] = state.sites[location]["parked"]
     state.sites[location]["parked"] += 1
-    state.marks[vehicle]["parked_at"] = location
+    km_per_s = range_km(spec, car["power_kw"] / HOUR_S) if car["job"] == codes.CHARGING else 0.0
+    at_zero_km = range_km(spec, car["energy_kwh"]) - km_per_s * car["start_s"] * (1 - FLOAT32_ERROR)
+    state.parked[location, position] = vehicle
+    state.parked_range[location, 0, position] = at_zero_km
+    state.parked_range[location, 1, position] = km_per_s
 
 
 @inlined
 def place(
-    rules: Record,
-    state: State,
-    vehicle: int,
-    x_km: float,
-    y_km: float,
-    ready_km: float,
-    now_km: float,
+    rules: Record, state: State, spec: Record, vehicle: int, cell: int, now_km: float
 ) -> None:
-    """File a vehicle under a point. It is free from the odometer reading `ready_km`."""
-    nodes = state.nodes
-    column, row = cell_of(rules, x_km, y_km)
-    head = before = head_of(rules, state, column, row)
+    """File a vehicle in a cell, with its course, so that most can be judged from the node alone."""
+    car, nodes, node = state.fleet[vehicle], state.nodes, state.nodes[vehicle]
+    per_km = 1.0 / car["leg_km"] if is_driving_to_location(car["job"]) and car["leg_km"] else 0.0
+    node["x_km"], node["y_km"] = car["x_km"] - rules["west_km"], car["y_km"] - rules["south_km"]
+    node["east"] = (car["to_x_km"] - car["x_km"]) * per_km
+    node["north"] = (car["to_y_km"] - car["y_km"]) * per_km
+    node["range_km"] = range_km(spec, car["energy_kwh"])
+    ready_km = node["ready_km"] = odometer_km(rules, car["start_s"])
+    head = before = len(state.fleet) + cell
     # Those free already go first, in any order. A new ride mostly ends last, so look from the back.
     if ready_km > now_km:
         before = nodes[head]["previous"]
         while before != head and nodes[before]["ready_km"] > ready_km:
             before = nodes[before]["previous"]
-    node = nodes[vehicle]
-    node["ready_km"], node["x_km"], node["y_km"] = ready_km, x_km, y_km
-    node["previous"], node["next"] = before, nodes[before]["next"]
-    nodes[node["next"]]["previous"] = vehicle
-    nodes[before]["next"] = vehicle
+    _link(state, vehicle, nodes[before]["next"])
+    _link(state, before, vehicle)
+
+
+@inlined
+def _link(state: State, before: int, after: int) -> None:
+    state.nodes[before]["next"], state.nodes[after]["previous"] = after, before
+    if before >= len(state.fleet):
+        state.cell_ready_km[before - len(state.fleet)] = state.nodes[after]["ready_km"]
 
 
 @inlined
 def withdraw(state: State, vehicle: int) -> None:
     location = state.marks[vehicle]["parked_at"]
     if location == NONE:
-        node = state.nodes[vehicle]
-        state.nodes[node["previous"]]["next"] = node["next"]
-        state.nodes[node["next"]]["previous"] = node["previous"]
+        _link(state, state.nodes[vehicle]["previous"], state.nodes[vehicle]["next"])
         return
-    word, bit = _split(vehicle)
-    upper_word, upper_bit = _split(word)
-    state.parked[location, word] ^= 1 << bit
-    if not state.parked[location, word]:
-        state.parked_words[location, upper_word] ^= 1 << upper_bit
+    # The last of the pile takes its place.
     state.sites[location]["parked"] -= 1
+    gap, last = state.marks[vehicle]["parked_as"], state.sites[location]["parked"]
+    state.parked[location, gap] = state.parked[location, last]
+    for row in range(2):
+        state.parked_range[location, row, gap] = state.parked_range[location, row, last]
+    state.marks[state.parked[location, gap]]["parked_as"] = gap
     state.marks[vehicle]["parked_at"] = NONE
 
 
 @inlined
-def next_parked(state: State, location: int, lowest: int) -> int:
-    """The first vehicle from `lowest` on that stands at a location, or NONE."""
-    word, bit = _split(lowest)
-    bits = state.parked[location, word] >> bit
-    if bits:
-        return lowest + lowest_bit(bits)
-    upper_word, upper_bit = _split(word)
-    bits = state.parked_words[location, upper_word] >> upper_bit >> 1 << upper_bit << 1
-    while not bits:
-        upper_word += 1
-        if upper_word == state.parked_words.shape[1]:
-            return NONE
-        bits = state.parked_words[location, upper_word]
-    word = upper_word * WORD_BITS + lowest_bit(bits)
-    return word * WORD_BITS + lowest_bit(state.parked[location, word])
+def next_parked(state: State, location: int, after: int, needed_km: float) -> int:
+    """The lowest vehicle above `after` at a location that may have the range; or NONE."""
+    ranges, count = state.parked_range[location], state.sites[location]["parked"]
+    now_s = state.tally[0]["now_s"]
+    lowest = _lowest(state.parked[location], ranges[0], ranges[1], count, after, now_s, needed_km)
+    return NONE if lowest >> _UNFIT_BIT else lowest
 
 
-@inlined
-def _split(position: int) -> tuple[int, int]:
-    # Unsigned, since dividing a signed number costs a correction.
-    word = int(np.int64(np.uint64(position) // np.uint64(WORD_BITS)))
-    return word, int(position) - word * WORD_BITS
+@kernel
+def _lowest(
+    vehicles: np.ndarray,
+    at_zero_km: np.ndarray,
+    km_per_s: np.ndarray,
+    count: int,
+    after: int,
+    now_s: float,
+    needed_km: float,
+) -> int:
+    # All in 32 bits and without a branch, so that it is vectorised.
+    now, needed, floor = np.float32(now_s), np.float32(needed_km), np.int32(after)
+    lowest = np.int32(1 << _UNFIT_BIT)
+    for position in range(count):
+        vehicle = vehicles[position]
+        unfit = (at_zero_km[position] + km_per_s[position] * now < needed) | (vehicle <= floor)
+        lowest = min(lowest, np.int32(vehicle | np.int32(unfit) << _UNFIT_BIT))
+    return np.int64(lowest)  # type: ignore[return-value]

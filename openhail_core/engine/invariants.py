@@ -121,7 +121,7 @@ def derived_state_checks(world: World, state: State, totals: np.void, energy_kwh
     parents = np.arange(len(heap) - 1) // 2
     yield (heap["due_s"][parents] <= heap["due_s"][1:]).all(), "the heap is in order"
     standing = (job <= codes.QUEUED) & (target != NONE)
-    yield (per_site(standing) == np.bitwise_count(state.parked).sum(1)).all(), "parked are indexed"
+    yield (per_site(standing) == sites["parked"]).all(), "parked are indexed"
 
     elapsed_s = totals["now_s"] - world.rules[0]["start_s"]
     yield np.isclose(totals["activity_s"].sum(), count * elapsed_s, 1e-9, 1e-4), "time adds up"

@@ -30,6 +30,8 @@ class Scratch(NamedTuple):
     sites: np.ndarray  # (D,) SITE, with the observation's capacities
     requests: np.ndarray  # (M,) REQUEST
     squares: np.ndarray  # (N,) squared straight lines to a rider
+    listed: np.ndarray  # (N,) vehicles
+    battery_kwh: np.ndarray  # (N,)
 
 
 @inlined
@@ -69,11 +71,19 @@ def _pickup(
 
 
 @inlined
-def _square_distances(vehicles: Vehicles, request: Record, out: np.ndarray) -> None:
-    """A vectorised first pass, by which most of the fleet is ruled out."""
+def _list_nearby(scratch: Scratch, vehicles: Vehicles, request: Record, reach: float) -> int:
+    """List the vehicles within a squared straight line of the rider, and count them.
+
+    The first loop is vectorised, and the second has no branch to mispredict.
+    """
     loc, x_km, y_km = vehicles[0], request["origin_x_km"], request["origin_y_km"]
-    for vehicle in range(len(out)):
-        out[vehicle] = (loc[vehicle, 0] - x_km) ** 2 + (loc[vehicle, 1] - y_km) ** 2
+    for vehicle in range(len(loc)):
+        scratch.squares[vehicle] = (loc[vehicle, 0] - x_km) ** 2 + (loc[vehicle, 1] - y_km) ** 2
+    count = 0
+    for vehicle in range(len(loc)):
+        scratch.listed[np.uint64(count)] = vehicle
+        count += scratch.squares[vehicle] <= reach
+    return count
 
 
 @inlined
@@ -96,11 +106,10 @@ def fill_assignment_mask(
             latest_pickup_s(rules, request),
         )
         reach = _square_reach(rules, now_s, limit_s)
-        _square_distances(vehicles, request, scratch.squares)
-        for vehicle in range(count):
-            if scratch.squares[vehicle] <= reach:
-                pickup_s, has_energy = _pickup(world, vehicles, vehicle, request, reserve_km)
-                mask[row, vehicle] = has_energy and pickup_s <= limit_s
+        for position in range(_list_nearby(scratch, vehicles, request, reach)):
+            vehicle = scratch.listed[position]
+            pickup_s, has_energy = _pickup(world, vehicles, vehicle, request, reserve_km)
+            mask[row, vehicle] = has_energy and pickup_s <= limit_s
 
 
 @inlined
@@ -172,9 +181,9 @@ def _assign(
             latest_pickup_s(rules, request),
         )
         reach = _square_reach(rules, now_s, limit_s)
-        _square_distances(vehicles, request, scratch.squares)
-        for vehicle in range(count):
-            if scratch.squares[vehicle] <= reach:
+        for position in range(_list_nearby(scratch, vehicles, request, reach)):
+            vehicle = scratch.listed[position]
+            if (scratch.squares[vehicle] <= reach) & (vehicles[1][vehicle] <= limit_s):
                 pickup_s, has_energy = _pickup(world, vehicles, vehicle, request, reserve_km)
                 ranks = pickup_s <= limit_s and would_rank(matching, row, wanted, pickup_s, vehicle)
                 if has_energy and ranks and pickup_s >= now_s:
@@ -216,12 +225,16 @@ def decide(
     """
     _assign(world, scratch, matching, now_s, vehicles, rows, serve)
     _, _, energy_kwh, jobs = vehicles
+    count = 0
     for vehicle in range(len(reposition)):
-        low = energy_kwh[vehicle] <= low_soc * world.specs[vehicle]["battery_kwh"]
-        dropped = jobs[vehicle] == codes.DROPPED_OFF
-        if (low or dropped) and jobs[vehicle] != codes.SERVING:
-            free = _free(vehicles, vehicle)
-            reposition[vehicle] = _order(world, scratch.sites, vehicle, free, low, dropped)
+        low = energy_kwh[vehicle] <= low_soc * scratch.battery_kwh[vehicle]
+        scratch.listed[np.uint64(count)] = vehicle
+        count += (jobs[vehicle] == codes.DROPPED_OFF) | (low & (jobs[vehicle] != codes.SERVING))
+    for position in range(count):
+        vehicle = scratch.listed[position]
+        low = energy_kwh[vehicle] <= low_soc * scratch.battery_kwh[vehicle]
+        free, dropped = _free(vehicles, vehicle), jobs[vehicle] == codes.DROPPED_OFF
+        reposition[vehicle] = _order(world, scratch.sites, vehicle, free, low, dropped)
     for row in range(len(serve)):
         vehicle = serve[row]
         if vehicle < len(reposition):

@@ -4,6 +4,8 @@ The index only rules vehicles out, by lower bounds. Those left are judged by the
 the assignment mask. Bounds are compared as odometer readings, which holds under any speed table.
 """
 
+import numpy as np
+
 from openhail_core.compiling import inlined
 from openhail_core.engine import index
 from openhail_core.engine.jobs import free_now
@@ -34,7 +36,7 @@ def find_candidates(world: World, state: State, matching: Matching, row: int, wa
 
 @inlined
 def _limit_km(rules: Record, limit_s: float) -> float:
-    # With a margin for rounding, and for re-filing that was skipped just before a leg's end.
+    # With a margin for rounding, and for a re-filing that was skipped just before a leg's end.
     return odometer_km(rules, limit_s + 1e-5) + 1e-6
 
 
@@ -59,14 +61,13 @@ def _search_locations(
             continue
         km = km_to_rider(rules, site["x_km"], site["y_km"], request)
         pickup_s, vehicle = arrival_s(rules, now_s, km), NONE
+        needed_km = km + request["distance_km"] + reserve_km
         while pickup_s <= limit_s and would_rank(matching, row, wanted, pickup_s, vehicle + 1):
-            vehicle = index.next_parked(state, near["location"], vehicle + 1)
+            vehicle = index.next_parked(state, near["location"], vehicle, needed_km)
             if vehicle == NONE or not would_rank(matching, row, wanted, pickup_s, vehicle):
                 break
             energy_kwh = free_now(world, state, vehicle).energy_kwh
-            if can_spare(
-                world.specs[vehicle], energy_kwh, km + request["distance_km"] + reserve_km
-            ):
+            if can_spare(world.specs[vehicle], energy_kwh, needed_km):
                 limit_s = add_candidate(matching, row, wanted, pickup_s, vehicle, limit_s)
                 reach_km = _limit_km(rules, limit_s) - now_km
     return limit_s
@@ -83,23 +84,30 @@ def _search_cells(
     limit_s: float,
 ) -> None:
     rules, request, nodes = world.rules[0], state.requests[state.slots[row]], state.nodes
-    x_km, y_km = request["origin_x_km"], request["origin_y_km"]
-    home_column, home_row = index.cell_of(rules, x_km, y_km)
+    home = index.cell_of(rules, request["origin_x_km"], request["origin_y_km"])
+    x_km, y_km = (
+        request["origin_x_km"] - rules["west_km"],
+        request["origin_y_km"] - rules["south_km"],
+    )
     now_km, limit_km = odometer_km(rules, state.tally[0]["now_s"]), _limit_km(rules, limit_s)
-    straight_share, slack_km = 1.0 / rules["detour_factor"], rules["slack_km"]
+    straight_share, onward_km = 1.0 / rules["detour_factor"], request["distance_km"] + reserve_km
     for ring_index in range(len(world.rings)):
         ring = world.rings[ring_index]
-        if ring["least_km"] > (limit_km - now_km) * straight_share + slack_km:
+        if now_km + ring["least_km"] > limit_km:
             break
-        cell_column, cell_row = home_column + ring["column"], home_row + ring["row"]
-        if not (0 <= cell_column < rules["cell_columns"] and 0 <= cell_row < rules["cell_rows"]):
+        cell = np.uint64(home + ring["offset"])  # unsigned, to skip the test for a negative index
+        if state.cell_ready_km[cell] + ring["least_km"] > limit_km:
             continue
-        vehicle = nodes[index.head_of(rules, state, cell_column, cell_row)]["next"]
+        vehicle = nodes[len(state.fleet) + home + ring["offset"]]["next"]
         # A head is never ready, so this also stops at the end of the list.
-        while nodes[vehicle]["ready_km"] <= limit_km:
+        while nodes[vehicle]["ready_km"] + ring["least_km"] <= limit_km:
             node = nodes[vehicle]
-            reach_km = (limit_km - max(node["ready_km"], now_km)) * straight_share + slack_km
-            if (node["x_km"] - x_km) ** 2 + (node["y_km"] - y_km) ** 2 <= reach_km * reach_km:
+            gone_km = max(now_km - node["ready_km"], 0.0)
+            east_km = node["x_km"] + gone_km * node["east"] - x_km
+            north_km = node["y_km"] + gone_km * node["north"] - y_km
+            reach_km = (limit_km - node["ready_km"] - gone_km) * straight_share + rules["blur_km"]
+            is_near = east_km * east_km + north_km * north_km <= reach_km * reach_km
+            if is_near & (node["range_km"] >= onward_km):
                 free = free_now(world, state, vehicle)
                 km = km_to_rider(rules, free.x_km, free.y_km, request)
                 pickup_s = arrival_s(rules, free.time_s, km)

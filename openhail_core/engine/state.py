@@ -48,10 +48,10 @@ SITE = _record(
     i4="capacity occupancy queue first last parked unsettled",
 )
 EVENT = _record(f8="due_s", i8="vehicle")
-# An entry of the pickup index: a vehicle, or the head of a cell's circular list.
-NODE = _record(f8="ready_km x_km y_km", i4="next previous")
-MARKS = _record(f8="low_s", i4="ahead behind parked_at draft", i1="touched watched")
-SHOWN = _record(f8="stale_s soc")
+# An entry of the pickup index: a vehicle, or the head of a cell's circular list. From `ready_km`
+# on, the vehicle leaves (x, y), taken from the grid's corner, by (east, north) for each km.
+NODE = _record(f8="ready_km", f4="x_km y_km east north range_km", i4="next previous")
+MARKS = _record(i4="ahead behind parked_at parked_as draft", i1="touched watched")
 DRAFT = _record(f8="time_s energy_kwh")
 CANDIDATE = _record(f8="pickup_s", i8="vehicle")
 MATCH_ROW = _record(f8="issued_s price", i8="candidates column")
@@ -63,7 +63,7 @@ STRETCH = _record(
 )
 
 # Rows of `lists`, whose lengths are in `work["length"]`.
-TOUCHED, DROPPED, ENDED, WATCHED, UNSETTLED = range(5)
+TOUCHED, DROPPED, DUE, WATCHED, UNSETTLED = range(5)
 
 # Whose rule the engine follows by itself between the agent's decisions...
 NO_RULE, NEAREST_RULE, RANDOM_RULE = range(3)
@@ -73,14 +73,12 @@ ASK_ALWAYS, ASK_AS_DISPATCHER, ASK_AT_CLOCK, ASK_NEVER = range(4)
 WORK = np.dtype(
     [
         *_record(
-            f8="low_soc watch_soc review_s service reposition fault_amount",
+            f8="low_soc watch_soc service reposition fault_amount",
             i8="rule asks events next_change logged fault_vehicle fault_subject",
         ).descr,
         ("length", "<i8", (UNSETTLED + 1,)),
     ]
 )
-
-WORD_BITS = 63  # of an int64, so that no word is negative
 
 
 class Matching(NamedTuple):
@@ -102,13 +100,17 @@ class State(NamedTuple):
     work: np.ndarray  # (1,) WORK
     sites: np.ndarray  # (D,) SITE
     marks: np.ndarray  # (N,) MARKS
-    shown: np.ndarray  # (N,) SHOWN
+    stale_s: np.ndarray  # (N,) from when a vehicle's part of the observation is out of date
+    soc: np.ndarray  # (N,) as last observed
     lists: np.ndarray  # (5, max(N, D))
     heap: np.ndarray  # (N,) EVENT
     heap_place: np.ndarray  # (N,)
     nodes: np.ndarray  # (N + cells,) NODE
-    parked: np.ndarray  # (D, words) a bit for each vehicle standing at the location
-    parked_words: np.ndarray  # (D, fewer words) a bit for each word of `parked` that has one
+    cell_ready_km: np.ndarray  # (cells,) the `ready_km` of the first in each cell's list
+    parked: np.ndarray  # (D, N) the site["parked"] vehicles standing at each location
+    parked_range: (
+        np.ndarray
+    )  # (D, 2, N) no less than their range: km at time zero, km gained a second
     serve: np.ndarray  # (M,) the assignments being carried out
     drafts: np.ndarray  # (M,) DRAFT, where those assignments would leave their vehicles
     log: np.ndarray  # STRETCH rows; empty unless a log is kept
@@ -134,7 +136,6 @@ def new_sites(scenario: Scenario) -> np.ndarray:
 def new_state(scenario: Scenario, cells: int, requests: np.ndarray) -> State:
     vehicles, slots = scenario.fleet.vehicles, scenario.decisions.request_slots
     locations = len(scenario.layout.posts)
-    words = vehicles // WORD_BITS + 1
     return State(
         tally=np.zeros(1, TALLY),
         fleet=np.zeros(vehicles, VEHICLE),
@@ -144,13 +145,15 @@ def new_state(scenario: Scenario, cells: int, requests: np.ndarray) -> State:
         work=np.zeros(1, WORK),
         sites=new_sites(scenario),
         marks=np.empty(vehicles, MARKS),
-        shown=np.empty(vehicles, SHOWN),
+        stale_s=np.empty(vehicles),
+        soc=np.empty(vehicles),
         lists=np.empty((UNSETTLED + 1, max(vehicles, locations)), np.int32),
         heap=np.empty(vehicles, EVENT),
         heap_place=np.empty(vehicles, np.int32),
         nodes=np.empty(vehicles + cells, NODE),
-        parked=np.zeros((locations, words), np.int64),
-        parked_words=np.zeros((locations, words // WORD_BITS + 1), np.int64),
+        cell_ready_km=np.full(cells, np.inf),
+        parked=np.empty((locations, vehicles), np.int32),
+        parked_range=np.empty((locations, 2, vehicles), np.float32),
         serve=np.empty(slots, np.int64),
         drafts=np.empty(slots, DRAFT),
         log=np.empty(0, STRETCH),

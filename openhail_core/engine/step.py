@@ -97,7 +97,7 @@ def step(
         orders.carry_out_rides(world, state)
         if agents_turn:
             asked_s = _carry_out_agents_orders(world, state, reposition, asked_s)
-        elif work["review_s"] <= tally["now_s"]:
+        else:
             autopilot.send_the_low_to_charge(world, state)
         if by_rule:
             autopilot.order_after_rides(world, state)

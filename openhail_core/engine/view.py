@@ -7,7 +7,7 @@ import numpy as np
 
 from openhail_core.compiling import inlined, kernel
 from openhail_core.engine.rides import activity_now
-from openhail_core.engine.state import State
+from openhail_core.engine.state import DUE, State
 from openhail_core.engine.travel import value_in_force
 from openhail_core.engine.vehicle import (
     driven_km,
@@ -46,14 +46,28 @@ def observe(world: World, state: State, block: Block) -> float:
     block.integers[4 * vehicles + 3 * locations] = state.tally[0]["epoch_type"]
 
     floats = block.floats[_SCALARS + 7 * slots + 2 * locations :]
-    soc_sum = 0.0
+    # Listed first, by arithmetic: a branch for each vehicle would be mispredicted too often.
+    stale, count = state.lists[DUE], 0
     for vehicle in range(vehicles):
-        if state.shown[vehicle]["stale_s"] <= now_s + INSTANT_S:
-            _write_vehicle(world, state, vehicle, floats, block.integers)
-        soc_sum += state.shown[vehicle]["soc"]
+        stale[np.uint64(count)] = vehicle
+        count += state.stale_s[vehicle] <= now_s + INSTANT_S
+    for position in range(count):
+        _write_vehicle(world, state, stale[position], floats, block.integers)
     _raise_to(floats[2 * vehicles : 3 * vehicles], now_s)  # V.time
     _raise_to(floats[6 * vehicles : 7 * vehicles], now_s)  # V.t_dest
-    return soc_sum / vehicles
+    return _sum(state.soc) / vehicles
+
+
+@inlined
+def _sum(values: np.ndarray) -> float:
+    # Four running sums, so that an addition need not wait for the one before.
+    a = b = c = d = 0.0
+    for group in range(len(values) // 4):
+        a, b = a + values[4 * group], b + values[4 * group + 1]
+        c, d = c + values[4 * group + 2], d + values[4 * group + 3]
+    for index in range(len(values) // 4 * 4, len(values)):
+        a += values[index]
+    return (a + b) + (c + d)
 
 
 @inlined
@@ -96,21 +110,21 @@ def _write_vehicle(
 ) -> None:
     rules, spec, car = world.rules[0], world.specs[vehicle], state.fleet[vehicle]
     now_s, count, job = state.tally[0]["now_s"], len(state.fleet), car["job"]
-    free, shown = free_state(rules, spec, car, now_s), state.shown[vehicle]
+    free = free_state(rules, spec, car, now_s)
     floats[2 * vehicle], floats[2 * vehicle + 1] = free.x_km, free.y_km
     floats[3 * count + vehicle] = free.energy_kwh
-    shown["soc"] = free.energy_kwh / spec["battery_kwh"]
+    state.soc[vehicle] = free.energy_kwh / spec["battery_kwh"]
 
     under_way = job == codes.CHARGING or is_driving_to_location(job)
     if under_way and car["start_s"] <= now_s:
         cost = job_cost(rules, spec, car, driven_km(rules, car, now_s), free)
         state.work[0]["reposition"] -= cost - car["billed"]
         car["billed"] = cost
-    if shown["stale_s"] == _ONLY_PROGRESS:
+    if state.stale_s[vehicle] == _ONLY_PROGRESS:
         return
 
     activity, until_s = activity_now(state, car, now_s)
-    shown["stale_s"] = _ONLY_PROGRESS if under_way and until_s == math.inf else until_s
+    state.stale_s[vehicle] = _ONLY_PROGRESS if under_way and until_s == math.inf else until_s
     floats[2 * count + vehicle] = free.time_s
     floats[4 * count + 2 * vehicle] = car["to_x_km"]
     floats[4 * count + 2 * vehicle + 1] = car["to_y_km"]

@@ -26,9 +26,15 @@ RULES = np.dtype(
         *[(name, "f8") for name in ("km_per_s", "s_per_km")],  # where speed is constant
         *[(name, "f8") for name in ("west_km", "south_km", "middle_x_km", "middle_y_km")],
         # The fine grid of the pickup index, and the coarse one of the tables of near locations.
-        *[(name, "f8") for name in ("cell_km", "cells_per_km", "slack_km", "blocks_per_km")],
+        *[
+            (name, "f8")
+            for name in ("cell_km", "cells_per_km", "slack_km", "blur_km", "blocks_per_km")
+        ],
         *[(name, "i8") for name in ("cell_columns", "cell_rows", "block_columns", "block_rows")],
-        *[(name, "i8") for name in ("speed_steps", "price_steps")],
+        *[
+            (name, "i8")
+            for name in ("first_cell", "cell_stride", "cells", "speed_steps", "price_steps")
+        ],
         *[(name, "?") for name in ("on_request", "on_drop_off", "on_charge_end")],
         *[(name, "?") for name in ("keep_requests", "strict", "street_grid")],
         ("speeds", "f8", _SCHEDULE_SHAPE),  # km per second
@@ -39,12 +45,13 @@ RULES = np.dtype(
 SPEC = np.dtype([("battery_kwh", "f8"), ("kwh_per_km", "f8"), ("charge_kw", "f8")])
 # No point of the block is closer to the location than `least_km`.
 NEAR = np.dtype([("least_km", "f4"), ("location", "i4")])
-# A cell by its offset from another, and the least straight line between the two.
-RING = np.dtype([("least_km", "f4"), ("column", "i2"), ("row", "i2")])
+# A cell by its offset from another, and the least drive from there to a vehicle filed in it.
+RING = np.dtype([("least_km", "f4"), ("offset", "i4")])
 
 # Measured best on Manhattan, from 100 to 20,000 vehicles.
 _CELLS_PER_VEHICLE = 0.5
-_SLACK_CELLS = 0.5
+_SLACK_CELLS = 0.7
+FLOAT32_ERROR = 1e-6  # relative, with room to spare
 _MOST_BLOCKS = 2048
 _MOST_NEAR_ROWS = 200_000
 _MOST_CELLS_ACROSS = 1000
@@ -84,7 +91,7 @@ def _build_world(scenario: Scenario) -> World:
         specs=specs,
         near_locations=_near_table(rules[0], layout.location_km, locations),
         near_sites=_near_table(rules[0], layout.location_km, locations[layout.posts > 0]),
-        rings=_rings(rules[0], reach_km),
+        rings=_lay_out_rings(rules[0], reach_km),
         capacity_changes=layout.capacity_changes.copy(),
     )
 
@@ -124,6 +131,7 @@ def _build_rules(scenario: Scenario) -> np.ndarray:
         rules[f"{grid}_columns"], rules[f"{grid}_rows"] = size_km // side_km + 1
     rules["cell_km"] = 1 / rules["cells_per_km"]
     rules["slack_km"] = rules["cell_km"] * _SLACK_CELLS
+    rules["blur_km"] = size_km.sum() * FLOAT32_ERROR  # of a position worked out from a node
     return table
 
 
@@ -146,18 +154,24 @@ def _near_table(rules: Record, location_km: np.ndarray, locations: np.ndarray) -
     return table
 
 
-def _rings(rules: Record, reach_km: float) -> np.ndarray:
+def _lay_out_rings(rules: Record, reach_km: float) -> np.ndarray:
+    """Return the rings, and set how the cells are numbered in `rules`."""
     reach = int((reach_km + rules["slack_km"]) * rules["cells_per_km"]) + 2
     columns, rows = (min(reach, rules[name] - 1) for name in ("cell_columns", "cell_rows"))
     column, row = np.mgrid[-columns : columns + 1, -rows : rows + 1].reshape(2, -1)
-    least_km = np.hypot(*np.maximum(np.abs([column, row]) - 1, 0)) * rules["cell_km"]
+    # A border of empty cells spares the search any test for the grid's edge.
+    stride = rules["cell_stride"] = rules["cell_columns"] + columns
+    rules["first_cell"] = rows * stride + columns
+    rules["cells"] = (rules["cell_rows"] + 2 * rows) * stride + columns
+    apart_km = np.hypot(*np.maximum(np.abs([column, row]) - 1, 0)) * rules["cell_km"]
+    least_km = np.maximum(apart_km - rules["slack_km"], 0) * rules["detour_factor"]
     order = np.lexsort((np.hypot(column, row), least_km))
     rings = np.empty(len(order), RING)
-    rings["column"], rings["row"] = column[order], row[order]
+    rings["offset"] = (row * stride + column)[order]
     rings["least_km"] = _rounded_down(least_km[order])
     return rings
 
 
 def _rounded_down(km: np.ndarray) -> np.ndarray:
     """Keep a lower bound one, through float32 and the rounding of what it is compared with."""
-    return km * (1 - 1e-6) - 1e-6
+    return km * (1 - FLOAT32_ERROR) - 1e-6

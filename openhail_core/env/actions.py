@@ -10,7 +10,7 @@ from openhail_core.errors import MalformedActionError
 
 Action = tuple[np.ndarray, np.ndarray, Any]
 
-_INT64 = np.dtype(np.int64)
+_INT64, _FLOAT64 = np.dtype(np.int64), np.dtype(np.float64)
 
 
 def parse_action(
@@ -75,6 +75,8 @@ def _parse_epoch(epoch: Any) -> float:
     time_s = math.nan
     if isinstance(epoch, float):
         time_s = float(epoch)
+    elif type(epoch) is np.ndarray and epoch.dtype is _FLOAT64 and not epoch.ndim:
+        time_s = epoch.item()
     elif not isinstance(epoch, list | tuple):
         value = np.asarray(epoch)
         if value.shape == () and value.dtype.kind in "iuf":

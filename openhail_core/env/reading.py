@@ -28,7 +28,13 @@ class ObservationReader:
         self.vehicles = vehicles = scenario.fleet.vehicles
         self.slots = slots = scenario.decisions.request_slots
         self.locations = len(scenario.layout.posts)
-        self.scratch = Scratch(new_sites(scenario), np.empty(slots, REQUEST), np.empty(vehicles))
+        self.scratch = Scratch(
+            new_sites(scenario),
+            np.empty(slots, REQUEST),
+            np.empty(vehicles),
+            np.empty(vehicles, np.int64),
+            scenario.layout.battery_kwh.copy(),
+        )
         self._has_outages = bool(scenario.infrastructure.outages)
         self._shapes = (
             *((vehicles, 2), (vehicles,), (vehicles,), (vehicles,)),
@@ -47,9 +53,10 @@ class ObservationReader:
             origin, destination = array(request["orig"], _FLOAT), array(request["dest"], _FLOAT)
             if self._has_outages:
                 self._note_capacity(observation["chargers"]["capacity"])
-        except KeyError as error:
+        except (KeyError, TypeError) as error:
             raise OpenhailError(
-                f"The observation has no field {error}. Pass a whole one, as the env returns it."
+                f"This is not a whole observation ({error!r}). Pass the dict that comes first in "
+                "what reset() or step() returns."
             ) from None
         shapes = (
             *(loc.shape, time_s.shape, energy.shape, job.shape),
