@@ -53,14 +53,18 @@ class _LoggedEpisode(Episode):
             return
         shown, issued = self._waiting(), self.state.tally[0]["issued"]
         self.step(*parsed)
-        state = self.state
+        state, slots = self.state, len(self.state.slots)
         open_ones = np.concatenate([shown, np.arange(issued, state.tally[0]["issued"])])
-        issued_s = state.requests["time_s"][open_ones]
-        # One that is still waiting is written again at the next step.
-        expired_s = np.clip(issued_s + scenario.demand.max_wait_s, before_s, self.now_s)
         settled = state.rides["vehicle"][open_ones] != codes.NONE
         settled[: len(shown)] |= not scenario.decisions.keep_requests
-        self._decided_s[open_ones] = np.where(settled, np.maximum(issued_s, before_s), expired_s)
+        # The others are lost when their wait runs out or newer ones fill the slots. One that is
+        # still waiting is written again at the next step.
+        issued_s = state.requests["time_s"][open_ones[~settled]]
+        lost_s = issued_s + scenario.demand.max_wait_s
+        lost_s[:-slots] = np.minimum(lost_s[:-slots], issued_s[slots:])
+        self._decided_s[open_ones[~settled]] = np.clip(lost_s, before_s, self.now_s)
+        done = open_ones[settled]
+        self._decided_s[done] = np.maximum(state.requests["time_s"][done], before_s)
 
     def _waiting(self) -> np.ndarray:
         return self.state.slots[: self.state.tally[0]["waiting"]].copy()
@@ -90,7 +94,7 @@ class _LoggedEpisode(Episode):
             requests=tables.request_columns(scenario, log, decided_s),
             track_rows=rows,
             tracks=tracks,
-            capacity_changes=tables.capacity_columns(scenario),
+            capacity_changes=tables.capacity_columns(scenario, self.now_s),
         )
 
 

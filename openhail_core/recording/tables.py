@@ -8,7 +8,7 @@ from openhail_core.env import codes
 from openhail_core.env.records import Log, Scene
 from openhail_core.recording.format import CapacityChanges, Requests, Tracks
 from openhail_core.rendering.stage import KM_DIGITS
-from openhail_core.scenario.clock import DAY_S, HOUR_S
+from openhail_core.scenario.clock import DAY_S, HOUR_S, INSTANT_S
 from openhail_core.scenario.settings import Scenario
 
 # By the end of a column's name. Times are kept to the millisecond and places to the metre.
@@ -113,8 +113,9 @@ def track_columns(
     return np.bincount(vehicle).tolist(), Tracks(**columns)
 
 
-def capacity_columns(scenario: Scenario) -> CapacityChanges:
+def capacity_columns(scenario: Scenario, end_s: float) -> CapacityChanges:
     changes = scenario.layout.capacity_changes
+    changes = changes[changes["time_s"] <= end_s + INSTANT_S]
     return CapacityChanges(
         **_rounded(**{name: changes[name] for name in CapacityChanges.model_fields})
     )

@@ -50,7 +50,9 @@ class Painter:
         for zone in stage.zones:
             outline = Path.make_compound_path(*(Path(ring, closed=True) for ring in zone.rings_km))
             axes.add_artist(PathPatch(outline, fc="white", ec="#c3cbd4", lw=0.5))
-        axes.scatter(self._site_km[:, 0], self._site_km[:, 1], s=60, marker="s", fc="none", ec=INK, lw=0.9)
+        axes.scatter(
+            self._site_km[:, 0], self._site_km[:, 1], s=60, marker="s", fc="none", ec=INK, lw=0.9
+        )
 
         def marks(**style: Any) -> Any:
             return axes.scatter([], [], animated=True, **style)

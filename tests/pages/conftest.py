@@ -1,3 +1,4 @@
+import os
 from urllib.parse import urlsplit
 
 import pytest
@@ -7,7 +8,7 @@ from tests.pages.browsing import BROWSERS, LAPTOP, open_browser
 from tests.programs import require_program
 
 # The first episode on a machine waits for the engine to compile.
-PATIENCE_MS = 180_000
+PATIENCE_MS = int(os.environ.get("OPENHAIL_TEST_PATIENCE_MS", 180_000))
 expect.set_options(timeout=PATIENCE_MS)
 
 

@@ -41,11 +41,23 @@ export function select(options, chosen, attributes = {}) {
   return el("select", attributes, entries.map(option));
 }
 
+/** Links that set `key` in the query, from `[value, title]` pairs. */
+export function tabs(key, pairs, chosen) {
+  const tab = ([value, title]) =>
+    el("a", { href: `?${key}=${value}`, "aria-current": value === chosen ? "page" : null }, title);
+  return el("nav", { class: "tabs" }, pairs.map(tab));
+}
+
 /** Columns are `{title, cell(row), number}`. A wide table scrolls within its place. */
 export function table(columns, rows) {
   const kind = (column) => ({ class: column.number ? "number" : null });
   const head = columns.map((column) => el("th", kind(column), column.title));
-  const line = (row) => el("tr", {}, columns.map((column) => el("td", kind(column), column.cell(row))));
+  const line = (row) =>
+    el(
+      "tr",
+      {},
+      columns.map((column) => el("td", kind(column), column.cell(row))),
+    );
   const parts = [el("thead", {}, el("tr", {}, head)), el("tbody", {}, rows.map(line))];
   return el("div", { class: "scroll" }, el("table", {}, parts));
 }
@@ -64,7 +76,12 @@ export function legend(pairs) {
 }
 
 export function emptyState(title, ...advice) {
-  return el("div", { class: "notice", role: "status" }, el("strong", {}, title), el("p", {}, advice));
+  return el(
+    "div",
+    { class: "notice", role: "status" },
+    el("strong", {}, title),
+    el("p", {}, advice),
+  );
 }
 
 export function errorState(error, title = "That did not work") {

@@ -18,5 +18,8 @@ document.body.append(credits);
 
 /** Name the publishers of the data on screen, one line each. */
 export function setCredits(...lines) {
-  show(credits, [...new Set(lines.flat())].map((line) => line && el("p", {}, line)));
+  show(
+    credits,
+    [...new Set(lines.flat())].map((line) => line && el("p", {}, line)),
+  );
 }

@@ -23,7 +23,14 @@ export class Player {
     this.readout = el("output", { "aria-live": "off" });
     const choices = (speeds ?? [1, 10, 60, 300]).map((factor) => [factor, `${factor}×`]);
     this.speed = select(choices, speed ?? 60, { "aria-label": "Speed" });
-    this.element = el("div", { class: "player" }, this.button, this.readout, this.slider, this.speed);
+    this.element = el(
+      "div",
+      { class: "player" },
+      this.button,
+      this.readout,
+      this.slider,
+      this.speed,
+    );
     this.seek(Number.isFinite(time_s) ? time_s : start_s);
   }
 

@@ -58,7 +58,8 @@ export class Camera {
       const down_px = event.clientY - drag.event.clientY;
       drag.hasMoved ||= Math.hypot(right_px, down_px) > CLICK_PX;
       const { scale } = this.viewOf(surface);
-      if (drag.hasMoved) this.#move(this.zoom, drag.x_km - right_px / scale, drag.y_km + down_px / scale);
+      if (drag.hasMoved)
+        this.#move(this.zoom, drag.x_km - right_px / scale, drag.y_km + down_px / scale);
     });
     surface.addEventListener("pointerup", (event) => {
       if (drag && !drag.hasMoved) onClick(event.offsetX, event.offsetY);

@@ -40,18 +40,29 @@ export class Chart {
     this.width = width;
     const context = freshContext(this.canvas, width, height);
     const values = series.flatMap(({ points }) => points.map(([, value]) => value));
-    const levels = this.isShare ? [0, 0.5, 1] : ticks(Math.min(0, ...values), Math.max(1, ...values), 3);
+    const levels = this.isShare
+      ? [0, 0.5, 1]
+      : ticks(Math.min(0, ...values), Math.max(1, ...values), 3);
     const bottom = height - MARGIN.bottom;
-    const y = (value) => bottom - ((value - levels[0]) / (levels.at(-1) - levels[0])) * (bottom - MARGIN.top);
+    const y = (value) =>
+      bottom - ((value - levels[0]) / (levels.at(-1) - levels[0])) * (bottom - MARGIN.top);
     this.#drawAxes(context, levels, y, height);
     for (const { points, colour, isFilled, isDashed } of series) {
-      const known = points.filter(([time_s, value]) => time_s <= this.stage.end_s && !Number.isNaN(value));
+      const known = points.filter(
+        ([time_s, value]) => time_s <= this.stage.end_s && !Number.isNaN(value),
+      );
       if (!known.length) continue;
-      Object.assign(context, { strokeStyle: colour, fillStyle: colour, lineWidth: 1.8, lineJoin: "round" });
+      Object.assign(context, {
+        strokeStyle: colour,
+        fillStyle: colour,
+        lineWidth: 1.8,
+        lineJoin: "round",
+      });
       context.setLineDash(isDashed ? [5, 3] : []);
       context.beginPath();
       for (const [time_s, value] of known) context.lineTo(this.#x(time_s), y(value));
-      if (isFilled) for (const [time_s] of [known.at(-1), known[0]]) context.lineTo(this.#x(time_s), y(0));
+      if (isFilled)
+        for (const [time_s] of [known.at(-1), known[0]]) context.lineTo(this.#x(time_s), y(0));
       context[isFilled ? "fill" : "stroke"]();
     }
     this.setTime(this.time_s);
@@ -60,14 +71,20 @@ export class Chart {
   #drawAxes(context, levels, y, height) {
     const { start_s, end_s, clock_offset_s } = this.stage;
     context.fillStyle = colour("line");
-    for (const level of levels) context.fillRect(MARGIN.left, y(level), this.#x(end_s) - MARGIN.left, 1);
+    for (const level of levels)
+      context.fillRect(MARGIN.left, y(level), this.#x(end_s) - MARGIN.left, 1);
     Object.assign(context, { fillStyle: colour("muted"), textAlign: "right" });
     for (const level of levels) {
-      context.fillText(this.isShare ? percent(level, 0) : tickText(level), MARGIN.left - 4, y(level));
+      context.fillText(
+        this.isShare ? percent(level, 0) : tickText(level),
+        MARGIN.left - 4,
+        y(level),
+      );
     }
     context.textAlign = "center";
     const least_s = ((end_s - start_s) * 55) / this.width;
-    const step_s = TIME_STEPS_S.find((step_s) => step_s >= least_s) ?? Math.ceil(least_s / 86400) * 86400;
+    const step_s =
+      TIME_STEPS_S.find((step_s) => step_s >= least_s) ?? Math.ceil(least_s / 86400) * 86400;
     const first_s = Math.ceil((start_s + clock_offset_s) / step_s) * step_s;
     for (let local_s = first_s; local_s - clock_offset_s < end_s; local_s += step_s) {
       const text = step_s < 86400 ? clock(local_s) : `day ${local_s / 86400 + 1}`;

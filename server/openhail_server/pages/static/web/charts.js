@@ -7,7 +7,14 @@ import * as fleet from "./fleet.js";
 // Not those of the activities, which are on show beside them.
 const LINES = [{ colour: colour("ink") }, { colour: colour("vermilion"), isDashed: true }];
 // From the bottom up.
-const STACK = [fleet.CARRYING, fleet.TO_PICKUP, fleet.MOVING, fleet.CHARGING, fleet.QUEUED, fleet.IDLE];
+const STACK = [
+  fleet.CARRYING,
+  fleet.TO_PICKUP,
+  fleet.MOVING,
+  fleet.CHARGING,
+  fleet.QUEUED,
+  fleet.IDLE,
+];
 
 export class Charts {
   constructor(days, names, stage, onSeek) {
@@ -18,21 +25,31 @@ export class Charts {
       soc: new Chart("Mean charge", stage, onSeek),
     };
     const isPair = days.length > 1;
-    this.stacks = names.map((name) => new Chart(`Fleet activity${isPair ? ` of ${name[0]}` : ""}`, stage, onSeek));
+    this.stacks = names.map(
+      (name) => new Chart(`Fleet activity${isPair ? ` of ${name[0]}` : ""}`, stage, onSeek),
+    );
     this.all = [...Object.values(this.lines), ...this.stacks];
     const key = isPair && legend(names.map((name, side) => [LINES[side].colour, name]));
-    this.element = el("section", { class: "card charts" }, key, this.all.map((chart) => chart.element));
+    this.element = el(
+      "section",
+      { class: "card charts" },
+      key,
+      this.all.map((chart) => chart.element),
+    );
     this.refresh();
   }
 
   refresh() {
     const pointsOf = (day, value) => day.samples.map((sample) => [sample.time_s, value(sample)]);
     for (const [name, chart] of Object.entries(this.lines)) {
-      chart.draw(this.days.map((day, side) => ({ ...LINES[side], points: pointsOf(day, (s) => s[name]) })));
+      chart.draw(
+        this.days.map((day, side) => ({ ...LINES[side], points: pointsOf(day, (s) => s[name]) })),
+      );
     }
     this.days.forEach((day, side) => {
       const layers = STACK.map((activity, level) => {
-        const upToHere = ({ counts }) => STACK.slice(0, level + 1).reduce((sum, code) => sum + counts[code], 0);
+        const upToHere = ({ counts }) =>
+          STACK.slice(0, level + 1).reduce((sum, code) => sum + counts[code], 0);
         const points = pointsOf(day, (sample) => upToHere(sample) / day.stage.vehicles);
         return { colour: fleet.ACTIVITIES[activity].colour, isFilled: true, points };
       });

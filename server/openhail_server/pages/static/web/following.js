@@ -19,7 +19,10 @@ class Follower {
   }
 
   async run() {
-    show(this.parent, emptyState("Waiting for the agent", "The map appears when it resets its env."));
+    show(
+      this.parent,
+      emptyState("Waiting for the agent", "The map appears when it resets its env."),
+    );
     for (;;) {
       try {
         await sleep(document.hidden ? WAIT_S : await this.#look());
@@ -60,7 +63,10 @@ class Follower {
     const { player } = this.screen;
     player.speed.prepend(this.live);
     this.live.selected = true;
-    player.slider.addEventListener("input", () => this.live.selected && player.playing && player.pause());
+    player.slider.addEventListener(
+      "input",
+      () => this.live.selected && player.playing && player.pause(),
+    );
     show(this.parent, this.screen.element);
     this.#advance(reply, true);
     player.play();

@@ -15,7 +15,8 @@ async function play(sources, fetchOne, waiting) {
   async function build() {
     if (sources.length > 2) throw new Error(`Choose one recording or two, not ${sources.length}.`);
     const days = [];
-    for (const source of sources) days.push(new RecordedDay(await fetchOne(source), source.name ?? source));
+    for (const source of sources)
+      days.push(new RecordedDay(await fetchOne(source), source.name ?? source));
     const screen = new Screen(days);
     if (!address.t && !matchMedia("(prefers-reduced-motion)").matches) screen.player.play();
     return screen.element;
@@ -31,9 +32,16 @@ if (address.session) {
 } else if (address.scenario) {
   const { scenario, seed } = address;
   const run = (controller) => getJson("/api/fleet/run", { scenario, controller, seed });
-  play(pair(address.controller || "nearest"), run, "Simulating the day… A first run also compiles the engine, for about a minute.");
+  play(
+    pair(address.controller || "nearest"),
+    run,
+    "Simulating the day… A first run also compiles the engine, for about a minute.",
+  );
 } else if (address.recording) {
   play(pair(address.recording), (name) => getJson("/api/fleet/recording", { name }));
 } else {
-  show(main, startPage((files) => files.length && play(files, unpackFile)));
+  show(
+    main,
+    startPage((files) => files.length && play(files, unpackFile)),
+  );
 }

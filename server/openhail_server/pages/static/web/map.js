@@ -20,7 +20,8 @@ export class FleetMap {
     this.ground = el("canvas");
     this.surface = el("canvas", { class: "fleet", role: "img", "aria-label": "Map of the fleet" });
     this.caption = el("p", { class: "caption small", hidden: true });
-    const button = (symbol, label, onclick) => el("button", { "aria-label": label, onclick }, symbol);
+    const button = (symbol, label, onclick) =>
+      el("button", { "aria-label": label, onclick }, symbol);
     const buttons = [
       button("+", "Zoom in", () => camera.zoomBy(1.6)),
       button("−", "Zoom out", () => camera.zoomBy(1 / 1.6)),
@@ -42,7 +43,10 @@ export class FleetMap {
     const radius = Math.min(Math.max(11 / stage.vehicles ** 0.22, 1.2) * camera.zoom ** 0.35, 6);
     this.marks = marksOf(radius);
     // Vehicles parked at a location share one point; each gets a place of its own around it.
-    const crowd_px = Math.min(0.9 * radius * Math.sqrt(stage.vehicles / stage.posts.length), 0.3 * this.view.scale);
+    const crowd_px = Math.min(
+      0.9 * radius * Math.sqrt(stage.vehicles / stage.posts.length),
+      0.3 * this.view.scale,
+    );
     this.parked_px = this.place_px.map((_, at) => {
       const vehicle = at >> 1;
       const distance = crowd_px * Math.sqrt((vehicle * Math.SQRT2) % 1);
@@ -75,14 +79,19 @@ export class FleetMap {
       }
       context.fill();
       context.stroke();
-      if (box[2] - box[0] > NAMED_ZONE_PX) names.push([name, (box[0] + box[2]) / 2, (box[1] + box[3]) / 2]);
+      if (box[2] - box[0] > NAMED_ZONE_PX)
+        names.push([name, (box[0] + box[2]) / 2, (box[1] + box[3]) / 2]);
     }
     Object.assign(context, { fillStyle: MUTED, textAlign: "center" });
     for (const name of names) context.fillText(...name, NAMED_ZONE_PX);
     const bar_km = 10 ** Math.floor(Math.log10(140 / scale));
     context.fillRect(width - 10 - bar_km * scale, height - 10, bar_km * scale, 2);
     context.textAlign = "right";
-    context.fillText(bar_km < 1 ? `${Math.round(bar_km * 1000)} m` : `${bar_km} km`, width - 10, height - 19);
+    context.fillText(
+      bar_km < 1 ? `${Math.round(bar_km * 1000)} m` : `${bar_km} km`,
+      width - 10,
+      height - 19,
+    );
   }
 
   /** `scene` is `{frame, byCharge, vehicle, legs}`; the last two are of the chosen vehicle. */
@@ -116,10 +125,13 @@ export class FleetMap {
         if ((doing === fleet.IDLE) !== isIdle) continue;
         const parked = isIdle || doing >= fleet.QUEUED ? 1 : 0;
         const x = (place_px[at] = left + scale * position_km[at] + parked * parked_px[at]);
-        const y = (place_px[at + 1] = top - scale * position_km[at + 1] + parked * parked_px[at + 1]);
+        const y = (place_px[at + 1] =
+          top - scale * position_km[at + 1] + parked * parked_px[at + 1]);
         if (x < -9 || y < -9 || x > width + 9 || y > height + 9) continue;
         const band = fleet.chargeBand(soc[vehicle]);
-        const picture = byCharge ? marks.charge[band] : (band ? marks.activity : marks.lowActivity)[doing];
+        const picture = byCharge
+          ? marks.charge[band]
+          : (band ? marks.activity : marks.lowActivity)[doing];
         stamp(context, picture, x, y);
       }
     }
@@ -138,7 +150,9 @@ export class FleetMap {
       const text = `${occupancy[site]}/${capacity[site]}${queue[site] ? ` +${queue[site]}` : ""}`;
       const length = context.measureText(text).width + 6;
       const isFree = (from) =>
-        labels.every((l) => Math.abs(l.y - y) > 15 || from > l.from + l.length || from + length < l.from);
+        labels.every(
+          (l) => Math.abs(l.y - y) > 15 || from > l.from + l.length || from + length < l.from,
+        );
       const sides = [x + 9, x - 9 - length];
       const from = (x < width / 2 ? sides.reverse() : sides).find(isFree);
       if (from !== undefined) labels.push({ text, from, y, length, hasQueue: queue[site] > 0 });
@@ -166,7 +180,10 @@ export class FleetMap {
     context.globalAlpha = 1;
     context.beginPath();
     context.arc(this.place_px[2 * vehicle], this.place_px[2 * vehicle + 1], 9, 0, 2 * Math.PI);
-    for (const [strokeStyle, lineWidth] of [["#fff", 5], [INK, 2.5]]) {
+    for (const [strokeStyle, lineWidth] of [
+      ["#fff", 5],
+      [INK, 2.5],
+    ]) {
       Object.assign(context, { strokeStyle, lineWidth }).stroke();
     }
   }

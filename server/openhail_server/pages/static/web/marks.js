@@ -19,7 +19,8 @@ function dot(radius, style) {
 
 export function marksOf(radius) {
   const plain = ({ colour }) => dot(radius, { fill: colour, stroke: "#fff", width: 0.5 });
-  const ringed = ({ colour: fill }) => dot(radius, { fill, stroke: "#000", width: Math.max(radius / 3.5, 0.9) });
+  const ringed = ({ colour: fill }) =>
+    dot(radius, { fill, stroke: "#000", width: Math.max(radius / 3.5, 0.9) });
   const [r, s] = [radius + 0.5, radius * 0.8];
   const plus = new Path2D(`M${-s} 0H${s}M0 ${-s}V${s}`);
   const cross = new Path2D(`M${-r} ${-r}L${r} ${r}M${-r} ${r}L${r} ${-r}`);

@@ -64,7 +64,9 @@ export class RecordedDay {
     this.firstRow = Int32Array.from(runningTotal(data.track_rows));
     this.spentBefore = runningTotal(tracks.cost);
     this.decided_s = requests.decided_s.map((time_s) => time_s ?? Infinity);
-    const decided = [...this.decided_s.keys()].filter((request) => this.decided_s[request] < Infinity);
+    const decided = [...this.decided_s.keys()].filter(
+      (request) => this.decided_s[request] < Infinity,
+    );
     decided.sort((a, b) => this.decided_s[a] - this.decided_s[b]);
     this.decisions = {
       time_s: decided.map((request) => this.decided_s[request]),
@@ -143,7 +145,12 @@ export class RecordedDay {
       const ends_km = [x_km[row], y_km[row], x_km[row + 1], y_km[row + 1]];
       day.legs.push({ ends_km, activity: activity[row], start_s: time_s[row] });
       const detail = this.#describe(activity[row], subject[row]);
-      day.jobs.push({ start_s: time_s[row], end_s: time_s[row + 1], activity: activity[row], detail });
+      day.jobs.push({
+        start_s: time_s[row],
+        end_s: time_s[row + 1],
+        activity: activity[row],
+        detail,
+      });
     }
     return day;
   }

@@ -29,8 +29,13 @@ export class Screen {
     const stages = days.map((day) => day.stage);
     const least = (values) => Math.min(...values);
     const most = (values) => Math.max(...values);
-    const span = { ...stages[0], start_s: least(stages.map((s) => s.start_s)), end_s: most(stages.map((s) => s.end_s)) };
-    const corner = (pick, end) => [0, 1].map((axis) => pick(stages.map((s) => s.bounds_km[end][axis])));
+    const span = {
+      ...stages[0],
+      start_s: least(stages.map((s) => s.start_s)),
+      end_s: most(stages.map((s) => s.end_s)),
+    };
+    const corner = (pick, end) =>
+      [0, 1].map((axis) => pick(stages.map((s) => s.bounds_km[end][axis])));
     const camera = new Camera([corner(least, 0), corner(most, 1)]);
     const names = namesOf(days);
     const seek = (time_s) => {
@@ -38,7 +43,9 @@ export class Screen {
       this.player.pause();
     };
     Object.assign(this, { text_ms: 0, rides_ms: 0 });
-    this.sides = days.map((day, side) => new Side(day, names[side], camera, (v) => this.choose(v), seek));
+    this.sides = days.map(
+      (day, side) => new Side(day, names[side], camera, (v) => this.choose(v), seek),
+    );
     this.charts = new Charts(days, names, span, seek);
     this.player = new Player({
       start_s: least(days.map((day) => day.start_s)),
@@ -54,9 +61,18 @@ export class Screen {
     this.element = el(
       "div",
       { class: "stack" },
-      el("div", { class: "row apart" }, el("div", { class: "row" }, titles, status), this.#options(address)),
+      el(
+        "div",
+        { class: "row apart" },
+        el("div", { class: "row" }, titles, status),
+        this.#options(address),
+      ),
       days.some((day) => day.demand !== days[0].demand) &&
-        el("p", { class: "notice error" }, "These two had different requests, so they do not compare fairly."),
+        el(
+          "p",
+          { class: "notice error" },
+          "These two had different requests, so they do not compare fairly.",
+        ),
       el("div", { class: "card controls" }, this.player.element),
       el(
         "div",
@@ -82,11 +98,19 @@ export class Screen {
       min: 0,
       max: Math.max(...this.sides.map(({ day }) => day.stage.vehicles)) - 1,
       placeholder: "or click one",
-      onchange: () => this.number.reportValidity() && this.choose(this.number.value ? this.number.valueAsNumber : null),
+      onchange: () =>
+        this.number.reportValidity() &&
+        this.choose(this.number.value ? this.number.valueAsNumber : null),
     });
     const labelled = (text, control) => el("label", { class: "row small" }, text, control);
     const back = el("a", { href: "./" }, "Open another");
-    return el("div", { class: "row options" }, labelled("Colour by", this.colouring), labelled("Vehicle", this.number), back);
+    return el(
+      "div",
+      { class: "row options" },
+      labelled("Colour by", this.colouring),
+      labelled("Vehicle", this.number),
+      back,
+    );
   }
 
   async choose(vehicle) {
@@ -99,7 +123,8 @@ export class Screen {
   async #loadVehicle() {
     const { vehicle } = this;
     this.rides_ms = performance.now();
-    const within = (side) => (vehicle !== null && vehicle < side.day.stage.vehicles ? vehicle : null);
+    const within = (side) =>
+      vehicle !== null && vehicle < side.day.stage.vehicles ? vehicle : null;
     await Promise.all(this.sides.map((side) => side.vehicleDay.choose(within(side))));
     this.player.redraw();
   }

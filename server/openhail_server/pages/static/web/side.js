@@ -31,7 +31,12 @@ export class Side {
     const heading = name && el("h2", {}, name);
     const parts = [heading, totals, this.map.element, this.keys, symbols];
     this.element = el("section", { class: "card side" }, parts);
-    this.details = el("div", { class: "stack details" }, this.vehicleDay.element, this.#stations(name));
+    this.details = el(
+      "div",
+      { class: "stack details" },
+      this.vehicleDay.element,
+      this.#stations(name),
+    );
   }
 
   #count(name) {
@@ -40,7 +45,13 @@ export class Side {
 
   #key(entries) {
     const entry = ({ colour: background, label }) =>
-      el("li", {}, el("span", { class: "swatch", style: { background } }), label, this.#count(label));
+      el(
+        "li",
+        {},
+        el("span", { class: "swatch", style: { background } }),
+        label,
+        this.#count(label),
+      );
     return el("ul", { class: "legend counted" }, entries.map(entry));
   }
 
@@ -51,9 +62,11 @@ export class Side {
       { title: "Queue", number: true, cell: (site) => this.#count(`queue ${site}`) },
     ];
     const { sites } = this.map;
-    const list = sites.length ? table(columns, sites) : el("p", { class: "muted" }, "There are none.");
+    const list = sites.length
+      ? table(columns, sites)
+      : el("p", { class: "muted" }, "There are none.");
     const heading = el("h2", {}, name ? `Stations of ${name[0]}` : "Stations");
-    return el("section", { class: "card" }, heading, el("div", { class: "scroll list" }, list));
+    return el("section", { class: "card" }, heading, el("div", { class: "list" }, list));
   }
 
   draw(time_s, byCharge, withText) {
@@ -69,8 +82,12 @@ export class Side {
     const sample = fleet.sampleOf(frame);
     for (const name of ["reward", "served", "lost"]) write(counts[name], number(frame[name]));
     write(counts.rate, percent(sample.service_rate));
-    fleet.ACTIVITIES.forEach(({ label }, code) => write(counts[label], number(sample.counts[code])));
-    fleet.CHARGE_BANDS.forEach(({ label }, band) => write(counts[label], number(sample.bands[band])));
+    fleet.ACTIVITIES.forEach(({ label }, code) =>
+      write(counts[label], number(sample.counts[code])),
+    );
+    fleet.CHARGE_BANDS.forEach(({ label }, band) =>
+      write(counts[label], number(sample.bands[band])),
+    );
     this.keys[0].hidden = this.ringKey.hidden = byCharge;
     this.keys[1].hidden = !byCharge;
     for (const site of this.map.sites) {

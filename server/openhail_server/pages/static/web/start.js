@@ -8,7 +8,13 @@ const MOST_SESSIONS = 50;
 const NONE = ["", "nothing"];
 
 function card(title, about, ...content) {
-  return el("section", { class: "card" }, el("h2", {}, title), el("p", { class: "muted" }, about), content);
+  return el(
+    "section",
+    { class: "card" },
+    el("h2", {}, title),
+    el("p", { class: "muted" }, about),
+    content,
+  );
 }
 
 function loaded(build) {
@@ -24,10 +30,15 @@ function form(action, ...content) {
 }
 
 async function runForm() {
-  const [{ scenarios }, controllers] = await Promise.all(["/v1/scenarios", "/api/fleet/controllers"].map((path) => getJson(path)));
+  const [{ scenarios }, controllers] = await Promise.all(
+    ["/v1/scenarios", "/api/fleet/controllers"].map((path) => getJson(path)),
+  );
   const about = el("p", { class: "muted small" });
   const describe = () => show(about, scenarios[scenario.selectedIndex].description);
-  const names = scenarios.map(({ name, vehicles }) => [name, `${name} (${number(vehicles)} vehicles)`]);
+  const names = scenarios.map(({ name, vehicles }) => [
+    name,
+    `${name} (${number(vehicles)} vehicles)`,
+  ]);
   const scenario = select(names, "manhattan-100", { name: "scenario", onchange: describe });
   describe();
   const fields = [
@@ -35,13 +46,23 @@ async function runForm() {
     field("Beside it", select([NONE, ...controllers], "", { name: "versus" })),
     field("Seed", el("input", { name: "seed", type: "number", min: 0, value: 0, required: true })),
   ];
-  return form("Start", field("Scenario", scenario), about, el("div", { class: "row fields" }, fields));
+  return form(
+    "Start",
+    field("Scenario", scenario),
+    about,
+    el("div", { class: "row fields" }, fields),
+  );
 }
 
 function sessionTable(sessions) {
   if (!sessions.length) {
     const example = el("code", {}, `RemoteOpenhailEnv("${location.origin}", "manhattan-100")`);
-    return emptyState("No agent is connected", "A session appears here once an agent opens ", example, ".");
+    return emptyState(
+      "No agent is connected",
+      "A session appears here once an agent opens ",
+      example,
+      ".",
+    );
   }
   const watch = ({ watch_id, label, num_envs }) => [
     el("a", { href: link("./", { session: watch_id }) }, label || watch_id),
@@ -76,7 +97,13 @@ async function recordingForm() {
   const names = await getJson("/api/fleet/recordings");
   if (!names.length) {
     const command = el("code", {}, "openhail serve --results DIR");
-    return el("p", { class: "muted small" }, "With ", command, ", those in DIR are listed here, and have addresses to share.");
+    return el(
+      "p",
+      { class: "muted small" },
+      "With ",
+      command,
+      ", those in DIR are listed here, and have addresses to share.",
+    );
   }
   const first = field("On the server", select(names, "", { name: "recording" }));
   return form("Open", first, field("Beside it", select([NONE, ...names], "", { name: "versus" })));
@@ -84,16 +111,33 @@ async function recordingForm() {
 
 /** `openFiles(files)` is called with the one or two recordings that the user chooses. */
 export function startPage(openFiles) {
-  const files = el("input", { type: "file", multiple: true, onchange: () => openFiles([...files.files]) });
+  const files = el("input", {
+    type: "file",
+    multiple: true,
+    onchange: () => openFiles([...files.files]),
+  });
   const command = el("code", {}, "openhail run --record FILE");
   return [
     el("h1", {}, "See what the fleet does"),
     el(
       "div",
       { class: "columns" },
-      card("Start a scenario", "A day under a built-in controller, or two on the same demand.", loaded(runForm)),
-      card("Watch an agent", "The sessions on this server. Watching changes nothing in them.", sessionList()),
-      card("Open a recording", ["Make one with ", command, "."], field("From this device: one file, or two", files), loaded(recordingForm)),
+      card(
+        "Start a scenario",
+        "A day under a built-in controller, or two on the same demand.",
+        loaded(runForm),
+      ),
+      card(
+        "Watch an agent",
+        "The sessions on this server. Watching changes nothing in them.",
+        sessionList(),
+      ),
+      card(
+        "Open a recording",
+        ["Make one with ", command, "."],
+        field("From this device: one file, or two", files),
+        loaded(recordingForm),
+      ),
     ),
   ];
 }

@@ -7,9 +7,9 @@ import { ACTIVITIES, localClock } from "./fleet.js";
 export class VehicleDay {
   constructor(day, onSeek) {
     Object.assign(this, { day, onSeek, vehicle: null, legs: [] });
-    this.chart = new Chart("Charge, coloured by activity", day.stage, onSeek);
+    this.chart = new Chart("Charge and activity", day.stage, onSeek);
     this.heading = el("h2");
-    this.jobs = el("div", { class: "scroll list" });
+    this.jobs = el("div", { class: "list" });
     const parts = [this.heading, this.chart.element, this.jobs];
     this.element = el("section", { class: "card vehicle", hidden: true }, parts);
   }
@@ -34,13 +34,17 @@ export class VehicleDay {
     this.heading.textContent = `Vehicle ${this.vehicle}${isLive ? ": rides so far" : ""}`;
     const pairs = points.map(({ time_s, soc }) => [time_s, soc]);
     const areas = points.map(({ activity }, index) => ({
-      points: pairs.slice(index, index + 2),
-      colour: ACTIVITIES[activity].colour,
+      points: pairs.slice(index, index + 2).map(([time_s]) => [time_s, 1]),
+      colour: `${ACTIVITIES[activity].colour}a0`,
       isFilled: true,
     }));
     this.chart.draw([...areas, { points: pairs, colour: colour("ink") }]);
     const seek = ({ start_s }) =>
-      el("button", { class: "plain", onclick: () => this.onSeek(start_s) }, localClock(stage, start_s));
+      el(
+        "button",
+        { class: "plain", onclick: () => this.onSeek(start_s) },
+        localClock(stage, start_s),
+      );
     const doing = ({ activity, detail }) => {
       const { colour: background, label } = ACTIVITIES[activity];
       const swatch = el("span", { class: "swatch", style: { background } });
@@ -51,6 +55,12 @@ export class VehicleDay {
       { title: "Doing", cell: doing },
       { title: "Min", number: true, cell: (job) => number((job.end_s - job.start_s) / 60) },
     ];
-    show(this.jobs, jobs.length ? table(columns, jobs) : el("p", { class: "muted" }, "Nothing yet."));
+    const top = this.jobs.firstChild?.scrollTop ?? 0;
+    show(
+      this.jobs,
+      jobs.length ? table(columns, jobs) : el("p", { class: "muted" }, "Nothing yet."),
+    );
+    // A watched vehicle's list is renewed while it is being read.
+    if (isLive) this.jobs.firstChild.scrollTop = top;
   }
 }

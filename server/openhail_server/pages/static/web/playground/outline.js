@@ -1,0 +1,49 @@
+// Lays out whatever a tool returns: numbers as figures, lists of records as tables.
+import { el, figures, table } from "/assets/dom.js";
+
+const isRecord = (value) => value !== null && typeof value === "object" && !Array.isArray(value);
+const isFigure = (value) =>
+  value === null || (typeof value !== "object" && text(value).length <= 12);
+const words = (key) => key.replaceAll("_", " ");
+
+export function text(value) {
+  if (value === null || value === undefined) return "–";
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (typeof value === "number") return String(Number(value.toFixed(4)));
+  if (typeof value !== "object") return String(value);
+  const entries = Array.isArray(value)
+    ? value.map(text)
+    : Object.entries(value).map(([key, inner]) => `${key}\u00a0${text(inner)}`);
+  return entries.join(", ") || "none";
+}
+
+function tableOf(keys, rows, valueOf) {
+  const column = (key, index) => {
+    const longest = Math.max(...rows.map((row) => text(valueOf(row, key, index)).length));
+    const style = { minWidth: `${Math.min(longest / 2, 45)}ch` };
+    return {
+      title: words(key),
+      cell: (row) => el("div", { style }, text(valueOf(row, key, index))),
+    };
+  };
+  return rows.length ? table(keys.map(column), rows) : el("p", {}, "none");
+}
+
+function part(value) {
+  if (Array.isArray(value?.columns))
+    return tableOf(value.columns, value.rows, (row, _, index) => row[index]);
+  if (Array.isArray(value) && value.length && value.every(isRecord)) {
+    return tableOf([...new Set(value.flatMap(Object.keys))], value, (row, key) => row[key]);
+  }
+  return el("p", {}, text(value));
+}
+
+export function outline(data) {
+  const entries = Object.entries(data);
+  const short = entries.filter(([, value]) => isFigure(value));
+  const long = entries.filter(([, value]) => !isFigure(value));
+  return [
+    short.length > 0 && figures(short.map(([key, value]) => [words(key), text(value)])),
+    long.map(([key, value]) => el("div", { class: "part" }, el("h3", {}, words(key)), part(value))),
+  ];
+}
