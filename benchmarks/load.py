@@ -26,7 +26,7 @@ WAVE = 100
 def absorb(digest: Any, observation: dict[str, Any], reward: float) -> None:
     """Every field is a view of one block, so hashing that covers them all."""
     digest.update(observation["time"].base.tobytes())
-    digest.update(reward.hex())
+    digest.update(reward.hex().encode())
 
 
 def play_locally(seed: int) -> str:

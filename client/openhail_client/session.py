@@ -117,7 +117,8 @@ class RemoteSession:
         serve, codes, epoch = parse_action(action, self._slots, self._vehicles, self._locations)
         # Mostly a byte a vehicle, which is quicker than finding the orders. As unsigned, a
         # negative code is a huge one.
-        if np.maximum.reduce(codes.view(np.uint64)) <= 2 * self._locations:
+        unsigned = codes.view(np.uint64)
+        if unsigned.item(unsigned.argmax()) <= 2 * self._locations:
             codes = codes.astype(self._code_type)
         orders = {"serve": pack_array(serve), "reposition": pack_array(codes), "epoch": epoch}
         return {"op": "step", "action": orders}
@@ -155,11 +156,10 @@ class RemoteSession:
         return reply["results"]
 
     def _absorb(self, member: int, result: Message) -> None:
-        self._mirrors[member].apply(result["delta"])
-        if info := result.get("info"):
-            for key, value in info.items():
-                if type(value) is dict and "dtype" in value:
-                    info[key] = unpack_array(value)
+        mirror = self._mirrors[member]
+        mirror.apply(result["delta"])
+        if "info" in result:
+            mirror.complete(result["info"])
         if self._wants_masks:
             self._masks[member] = result["masks"]
 

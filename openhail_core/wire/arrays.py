@@ -32,8 +32,10 @@ def unpack_array(packed: dict[str, Any]) -> np.ndarray:
 
 
 def _pack_numpy(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return pack_array(np.asarray(value)) if value.ndim else value.item()
+    if isinstance(value, np.ndarray):
+        return pack_array(value) if value.ndim else value.item()
+    if isinstance(value, np.generic):
+        return value.item()
     raise TypeError(f"A {type(value).__name__} cannot be sent.")
 
 

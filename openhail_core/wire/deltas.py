@@ -13,12 +13,15 @@ import numpy as np
 
 from openhail_core.env.packing import Observation, ObservationFormat
 from openhail_core.errors import OpenhailError
+from openhail_core.wire.arrays import unpack_array
 from openhail_core.wire.errors import ProtocolError
 
 WORD = np.dtype("<u8")
 INDEX = np.dtype("<u4")
 # These hold the present time for every vehicle that is free, so they change in every step.
 CLOCK_FIELDS = ("V.time", "V.t_dest")
+# The keys of `info` that repeat a field. Beside a delta that has the field, they are sent as nil.
+REPEATED_IN_INFO = {"charger_occupancy": "chargers.occupancy", "charger_queue": "chargers.queue"}
 
 
 class Selection:
@@ -28,6 +31,9 @@ class Selection:
         self._packing = packing
         self.paths = packing.paths if fields is None else _choose(packing.paths, fields)
         self.is_whole = self.paths == packing.paths
+        self.left_out_of_info = {
+            key: None for key, path in REPEATED_IN_INFO.items() if path in self.paths
+        }
         self.dtype = packing.dtype
         if not self.is_whole:
             chosen = [(path, packing.dtype[path]) for path in self.paths]
@@ -79,10 +85,17 @@ class Mirror:
         self.block = np.zeros((), selection.dtype) if block is None else block
         self.words = words_of(self.block)
         self._clocks = [self.block[path] for path in CLOCK_FIELDS if path in selection.paths]
+        self._now_s = np.empty(self._clocks[0].shape if self._clocks else 0)
 
     def move_clock(self, now_s: float) -> None:
+        self._now_s.fill(now_s)  # NumPy's maximum is three times as fast with an array.
         for times_s in self._clocks:
-            np.maximum(times_s, now_s, out=times_s)
+            np.maximum(times_s, self._now_s, out=times_s)
+
+    def complete(self, info: dict[str, Any]) -> None:
+        """Turn the arrays of an `info` that came with the last delta into the caller's own."""
+        for key, path in REPEATED_IN_INFO.items():
+            info[key] = self.block[path].copy() if info[key] is None else unpack_array(info[key])
 
     def apply(self, delta: dict[str, Any]) -> None:
         if "index" in delta:

@@ -49,7 +49,8 @@ def test_a_client_can_ask_for_only_some_fields(server):
         local.action_space.seed(0)
         for _ in range(30):
             action = local.action_space.sample()
-            found, whole = env.step(action)[0], local.step(action)[0]
+            (found, *rest), (whole, *expected) = env.step(action), local.step(action)
+            assert_same(rest, expected)
             fleet = {"time": whole["V"]["time"], "type": whole["V"]["type"]}
             assert_same(
                 found, {"V": fleet} | {key: whole[key] for key in ("epoch_type", "request")}

@@ -74,6 +74,8 @@ class Answerer:
             if encoder is None or encoder.selection.paths != selection.paths:
                 encoder = self._encoders[index] = DeltaEncoder(selection)
             reply["delta"] = encoder.encode(block)
+            if "info" in reply:
+                reply["info"] = reply["info"] | selection.left_out_of_info
         else:
             reply["observation"] = selection.unpack(block)
         return reply
