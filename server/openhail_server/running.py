@@ -82,6 +82,10 @@ def _configure_logs(settings: Settings) -> None:
     layout = f"%(asctime)s %(levelname)s [{settings.replica}] %(message)s"
     logging.basicConfig(level=logging.WARNING, format=layout)
     logging.getLogger("openhail_server").setLevel(settings.log_level.upper())
+    # At shutdown uvicorn says how many calls it cancelled, and then reports each as a crash.
+    logging.getLogger("uvicorn.error").addFilter(
+        lambda record: not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
+    )
 
 
 def _listen(settings: Settings) -> socket.socket:
