@@ -43,6 +43,8 @@ def simulate(
     is_built_in = f"{kind.__module__}:{kind.__name__}" in BUILT_IN.values()
     episode = Episode(scenario, getattr(controller, "autopilot") if is_built_in else Autopilot())  # noqa: B009
     episode.reset(seed)
+    if is_built_in and hasattr(controller, "drive"):
+        controller.drive(episode, progress)
     while episode.running:
         episode.step(*parse_action(controller(episode.observation()), *scenario.sizes))
         if progress:

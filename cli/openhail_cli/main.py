@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from openhail_cli import experiment, export, import_trips, rail, run, serve
+from openhail_cli import experiment, export, import_trips, rail, run, serve, train
 from openhail_core.errors import MissingExtraError, OpenhailError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -14,6 +14,7 @@ app.command()(run.run)
 app.command()(export.export)
 app.command()(serve.serve)
 app.command()(experiment.experiment)
+app.command()(train.train)
 app.command()(import_trips.import_trips)
 app.command()(import_trips.import_stations)
 

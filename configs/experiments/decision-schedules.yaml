@@ -1,7 +1,7 @@
 version: 1
 description: What it costs to decide less often, and to match requests in batches.
 scenario: [manhattan-100, manhattan-scarce]
-controllers: [nearest, random, planner]
+controllers: [nearest, random, planner, ppo]
 seeds: {first: 1, count: 10}
 vary:
   schedule:

@@ -17,6 +17,8 @@ Controller = Callable[[Any], Any]
 BUILT_IN = {
     "nearest": "openhail_core.controllers.rules:NearestController",
     "random": "openhail_core.controllers.rules:RandomController",
+    "planner": "openhail_core.controllers.planning.planner:PlannerController",
+    "ppo": "openhail_core.controllers.planning.ppo:PpoController",
 }
 DISPATCHERS = {
     "nearest": Autopilot(NEAREST_RULE, ASK_AS_DISPATCHER, LOW_SOC),

@@ -61,7 +61,7 @@ class OneChoice(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     ) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self, k=k, asks=asks, low_soc=low_soc)
         super().__init__(env)
-        self._asks = {asks} if isinstance(asks, str) else set(asks)
+        self._asks: set[str] = {asks} if isinstance(asks, str) else set(asks)
         if not self._asks or self._asks - set(KINDS):
             raise ScenarioError(f"asks is {asks!r}. Choose one or more of: {', '.join(KINDS)}.")
         if not isinstance(low_soc, numbers.Real) or not 0 <= low_soc <= 1:
@@ -71,13 +71,15 @@ class OneChoice(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
                 "OneChoice needs every epoch and the whole observation. Wrap an env that has no "
                 "dispatcher, no `fields` and no other observation wrapper."
             )
-        self._asker = questions.Asker(env, check_count("k", k), low_soc)
-        self._strict = env.get_wrapper_attr("scenario").decisions.strict
+        self._asker: questions.Asker = questions.Asker(env, check_count("k", k), low_soc)
+        self._strict: bool = env.get_wrapper_attr("scenario").decisions.strict
         self.action_space = spaces.Discrete(2 * k + 1)
         self.observation_space = spaces.Box(-1.0, 1.0, (self._asker.features,), np.float32)
         self._dialogue: Generator[Question, int, None] | None = None
-        self._question = self._asker.nothing()
-        self._reward, self._info, self._ended = 0.0, dict[str, Any](), True
+        self._question: Question = self._asker.nothing()
+        self._reward: float = 0.0  # since the last answer
+        self._info: dict[str, Any] = {}
+        self._ended: bool = True
 
     def action_masks(self) -> np.ndarray:
         return self._question.mask.copy()

@@ -70,7 +70,7 @@ class Asker:
         loc, energy_kwh, after_ride = fleet["loc"].copy(), fleet["Q"].copy(), fleet["type"] < 0
         if len(rows := np.flatnonzero(request["distance_km"] >= 0)):
             feasible = self._assignment_mask()[:, :-1].copy()
-        for row in rows:
+        for row in rows.tolist():
             serve[row] = vehicle = yield from settle(self._who(observation, row, feasible[row]))
             if vehicle < vehicles:
                 # The mask judges one ride at a time.
@@ -85,7 +85,7 @@ class Asker:
         idle = (fleet["type"] == codes.IDLE) & is_reviewed
         if len(concerned := np.flatnonzero(after_ride | idle | is_low)):
             allowed = self._reposition_mask(serve)
-        for vehicle in concerned:
+        for vehicle in concerned.tolist():
             kind = "after_ride" if after_ride[vehicle] else "idle" if idle[vehicle] else "low"
             question = self._where(observation, kind, vehicle, loc[vehicle], soc[vehicle], allowed)
             reposition[vehicle] = yield from settle(question)

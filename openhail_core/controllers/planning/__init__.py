@@ -1,0 +1,1 @@
+"""The controllers that look ahead at expected demand: `planner` and `ppo`."""

@@ -1,0 +1,148 @@
+"""What `planner` and `ppo` share in Python: their arrays, and the calls into their kernels."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from openhail_core.compiling import direct
+from openhail_core.controllers.planning.forecast import forecast_of, shortage_table
+from openhail_core.controllers.planning.kernels import deciding
+from openhail_core.controllers.planning.kernels import desk as records
+from openhail_core.controllers.planning.kernels.desk import Brain, Demand, Desk, Sight
+from openhail_core.engine.episode import Autopilot, Episode
+from openhail_core.engine.state import new_matching
+from openhail_core.engine.world import World
+from openhail_core.env.actions import Action
+from openhail_core.env.codes import NONE
+from openhail_core.env.reading import ObservationReader
+from openhail_core.errors import OpenhailError, ScenarioError
+from openhail_core.scenario.clock import QUARTER_S
+from openhail_core.scenario.settings import Scenario
+
+
+@dataclasses.dataclass(frozen=True)
+class Outlook:
+    """How far ahead a controller looks when it counts supply against demand."""
+
+    review_s: float  # between two reviews of the whole fleet
+    recount_s: float  # between two counts of the vehicles at the posts
+    window_s: float  # the requests of this long compete for the vehicles now in place...
+    patience_s: float  # ...or of this much longer, where they are rare
+    drain_s: float  # how long an excess of pickups over drop-offs has to be provided for
+    ride_s: float  # a vehicle that is on a ride for this much longer counts as half
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ScenarioError(f"{name} is {value!r}, but it should be true or false.")
+    return value
+
+
+def new_brain(network: np.ndarray, uniforms: np.ndarray | None = None, rides: int = 0) -> Brain:
+    """With `uniforms`, the brain draws that many choices and records them, and `rides` rides."""
+    uniforms = np.empty(0) if uniforms is None else uniforms
+    return Brain(
+        network=network,
+        layers=np.zeros(1, records.LAYERS),
+        decisions=np.empty(len(uniforms) + 1, records.DECISION),
+        rides=np.empty(rides, records.RIDE),
+        uniforms=uniforms,
+    )
+
+
+class PlanningController:
+    """Remembers its orders between epochs, so give each env a controller of its own."""
+
+    autopilot = Autopilot()
+
+    def __init__(self, scenario: Scenario, settings: Mapping[str, Any], brain: Brain) -> None:
+        self._reader = ObservationReader(scenario)
+        self._forecast = forecast_of(scenario)
+        self._settings = settings
+        self.brain = brain
+        self.reset()
+
+    def reset(self, seed: int = 0) -> None:
+        """Forget the episode. Nothing is drawn, so the seed makes no difference."""
+        reader, forecast = self._reader, self._forecast
+        head = np.zeros(1, records.HEAD)
+        for name, value in self._settings.items():
+            head[name] = value
+        head["west_km"], head["south_km"] = forecast.corner_km
+        head["columns"], head["rows"] = forecast.shape
+        head["cells_per_km"], head["learns_demand"] = 1 / forecast.cell_km, forecast.is_blank
+        head["fare"], head["trip_km"] = forecast.fare, forecast.trip_km
+        head["due_s"] = head["newest_s"] = -math.inf
+        head["forecast_s"], head["watched_s"] = -QUARTER_S, QUARTER_S
+        cells = np.zeros(len(forecast.fares), records.CELL)
+        spots = np.zeros(len(forecast.first), records.SPOT)
+        cars = np.zeros(reader.vehicles, records.CAR)
+        cells["fare"], spots["first"], cars["decision"] = forecast.fares, forecast.first, NONE
+        head["totals"], head["tails"] = forecast.flows[:, 0].sum(axis=1), shortage_table()
+        self.desk = Desk(head, cells, spots, forecast.reach, reader.scratch.sites, cars)
+        self._demand = Demand(
+            flows=forecast.flows.copy() if forecast.is_blank else forecast.flows,
+            requests=reader.scratch.requests,
+            squares=reader.scratch.squares,
+            # One slot more, for the vehicle that training credits as a ride's backup.
+            matching=new_matching(reader.slots + 1, reader.vehicles),
+        )
+        self._last_s = -math.inf
+
+    def __call__(self, observation: Mapping[str, Any]) -> Action:
+        now_s, sight = self._look(observation)
+        if now_s < self._last_s:  # a new episode, or a restored one
+            self.reset()
+        self._last_s = now_s
+        serve, reposition = self._new_orders()
+        asked_s = deciding.decide(*self._arguments(sight), serve, reposition, now_s)
+        return serve, reposition, np.array(asked_s)
+
+    def watch(
+        self, observation: Mapping[str, Any], serve: np.ndarray, reposition: np.ndarray
+    ) -> Callable[[float], float]:
+        """Bind to an engine's own observation, for one episode, to decide without any copy.
+
+        The result takes the time, fills the two int64 arrays, and returns the time to ask for.
+        """
+        arguments = *self._arguments(self._look(observation)[1]), serve, reposition
+        return functools.partial(direct(deciding.decide, *arguments, 0.0), *arguments)
+
+    def drive(self, episode: Episode, progress: Callable[[float], object] | None) -> None:
+        """Play the rest of an episode, just as stepping would."""
+        serve, reposition = self._new_orders()
+        decide = self.watch(episode.format.unpack(episode.block), serve, reposition)
+        while episode.running:
+            until_s = episode.now_s + QUARTER_S
+            while episode.running and episode.now_s < until_s:
+                episode.step(serve, reposition, decide(episode.now_s))
+            if progress:
+                progress(episode.now_s)
+
+    def _look(self, observation: Mapping[str, Any]) -> tuple[float, Sight]:
+        now_s, vehicles, rows = self._reader.read(observation)
+        targets = _integers(observation, "V", "target_charger", self._reader.vehicles)
+        capacity = _integers(observation, "chargers", "capacity", self._reader.locations)
+        if not 0 <= now_s < math.inf:
+            raise OpenhailError(f"The observation's time is {now_s}, but it should be 0 or more.")
+        return now_s, Sight(vehicles, rows, targets, capacity)
+
+    def _arguments(self, sight: Sight) -> tuple[World, Desk, Demand, Brain, Sight]:
+        return self._reader.world, self.desk, self._demand, self.brain, sight
+
+    def _new_orders(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.empty(self._reader.slots, np.int64), np.empty(self._reader.vehicles, np.int64)
+
+
+def _integers(observation: Mapping[str, Any], group: str, name: str, length: int) -> np.ndarray:
+    values = np.ascontiguousarray(observation.get(group, {}).get(name, ()), np.int32)
+    if values.shape != (length,):
+        raise OpenhailError(
+            f"The observation's {group}.{name} has shape {values.shape}, but the scenario gives "
+            f"it {(length,)}. Pass one whole observation of this scenario."
+        )
+    return values

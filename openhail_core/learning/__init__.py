@@ -1,0 +1,1 @@
+"""Trains the `ppo` controller. `checkpoint` and `settings` need no PyTorch."""
