@@ -66,7 +66,7 @@ def scrub(page, time_min):
 def test_each_page_opens_by_itself_fits_and_credits_the_data(page, visit, path, viewport):
     page.set_viewport_size(viewport)
     visit(path)
-    expect(page.locator(".card svg").first).to_be_visible()
+    expect(page.locator(".card td").first).to_be_visible()
     expect(page.locator("footer")).to_contain_text("Rijden de Treinen")
     assert not overflows(page) and not page.get_by_role("alert").count()
 
@@ -177,7 +177,7 @@ def test_a_users_lake_is_drawn_where_it_lies_and_credited(page, visit):
     expect(page.locator("footer")).to_contain_text("Lake's publisher")
 
 
-def test_every_stored_plans_trains_are_at_each_point_at_the_graded_minute(page, visit):
+def test_every_stored_plans_replay_has_the_graded_times_and_delays(page, visit):
     visit("/explorer/")
     replays = [
         replay_plan(PACK.task(attempt.task_id), attempt.plan)
@@ -189,13 +189,18 @@ def test_every_stored_plans_trains_are_at_each_point_at_the_graded_minute(page, 
             const { Traffic } = await import("/twin/traffic.js");
             return JSON.parse(text).flatMap((replay) => {
                 const traffic = new Traffic(replay);
-                return replay.trains.flatMap(({ train, calls }) => calls.flatMap((call) =>
+                const shownLate = ({ train, at_min }) =>
+                    traffic.at(at_min).find((unit) => unit.name === train).late_min;
+                const delays = replay.cost_items.filter((item) => item.kind === "delay");
+                const misread = delays.filter((item) => shownLate(item) !== item.cost);
+                const misplaced = replay.trains.flatMap((run) => run.calls.flatMap((call) =>
                     [call.arrival_min, call.departure_min].filter((time_min) => {
                         if (time_min === null) return false;
                         const units = traffic.at(time_min);
-                        return units.find((unit) => unit.name === train)?.km !== call.km
+                        return units.find((unit) => unit.name === run.train)?.km !== call.km
                             || units.some((unit) => !Number.isFinite(unit.offsetAt(unit.km)));
-                    }).map((time_min) => [replay.task.task_id, train, call.point, time_min])));
+                    }).map((time_min) => [replay.task.task_id, run.train, call.point, time_min])));
+                return [...misread, ...misplaced];
             });
         }""",
         json.dumps(replays),

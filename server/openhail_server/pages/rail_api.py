@@ -90,8 +90,10 @@ def rail_leaderboard(service: ServiceDependency) -> list[Results]:
 def replay_stored_plan(service: ServiceDependency, task: str, entrant: str | None = None) -> Json:
     """What happens under an entrant's plan; without an entrant, if nothing is changed."""
     settings = service.settings
-    found, plan = _task(settings, task), []
-    if entrant is not None and (plan := _plans(settings, task).get(entrant)) is None:
+    found = _task(settings, task)
+    if entrant is None:
+        return replay_plan(found, [])
+    if (plan := _plans(settings, task).get(entrant)) is None:
         raise HTTPException(404, f"The entrant {entrant[:100]!r} has no plan for this task.")
     return replay_plan(found, plan)
 

@@ -123,7 +123,9 @@ export class Traffic {
     const call = train.calls.find((each) => each.departure_min !== null && each.departure_min >= time_min && isStation(each.point));
     const isStranded = this.replay.closures.some((each) => each.stranded_train === train.train && isInForce(each, time_min));
     const isThere = call.km === km;
-    const late_min = isThere ? call.departure_min - call.scheduled_departure_min : call.arrival_min - call.scheduled_arrival_min;
+    // As in the grade, lateness is that of the departure, except where the run ends.
+    const departs = isThere && km !== train.path.at(-1)[1];
+    const late_min = departs ? call.departure_min - call.scheduled_departure_min : call.arrival_min - call.scheduled_arrival_min;
     const standing = `${call.hold_min !== null && time_min < call.hold_min ? "held at" : "at"} ${call.point}`;
     return { late_min, state: isStranded ? "stranded" : isThere ? standing : `to ${call.point}` };
   }

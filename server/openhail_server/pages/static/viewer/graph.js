@@ -19,8 +19,8 @@ const holdMark = (x, y, ...more) =>
 const turnMark = (x, y, ...more) =>
   svg("path", { class: "turn", d: `M${x} ${y - 6}l6 6-6 6-6-6z`, fill: colour("ink"), stroke: "#fff" }, more);
 const ruleMark = (x, y, text) => [
-  svg("circle", { cx: x, cy: y, r: 8, fill: colour("alert"), stroke: "#fff" }),
-  svg("text", { x, y: y + 4, "text-anchor": "middle", style: { fill: "#fff", font: "700 11px system-ui" } }, text),
+  svg("circle", { cx: x, cy: y, r: text.length > 1 ? 9.5 : 8, fill: colour("alert"), stroke: "#fff" }),
+  svg("text", { x, y: y + 3.5, "text-anchor": "middle", style: { fill: "#fff", font: "700 10px system-ui" } }, text),
 ];
 
 /** Slanting stripes for a closed stretch, and upright ones for a stretch with one track. */
@@ -196,16 +196,18 @@ function changes(train, x, y) {
 }
 
 function brokenRules(rules, x, y) {
-  const marks = [];
-  return rules.map((rule, index) => {
-    const area = box(rule, x, y, 3);
-    const mark = [area.x + area.width, area.y + area.height];
+  const areas = rules.map((rule) => box(rule, x, y, 3));
+  const places = [];
+  for (const area of areas) {
+    const place = [area.x + area.width, area.y + area.height];
     // One meeting often breaks several rules in one place.
-    while (marks.some((other) => Math.hypot(other[0] - mark[0], other[1] - mark[1]) < 17)) mark[0] += 4;
-    marks.push(mark);
-    const outline = svg("rect", { ...area, rx: 4, fill: "none", stroke: colour("alert"), "stroke-width": 1.5 });
-    return svg("g", { class: "broken" }, title(rule.message), outline, ruleMark(...mark, String(index + 1)));
-  });
+    while (places.some((other) => Math.hypot(other[0] - place[0], other[1] - place[1]) < 19)) place[0] += 4;
+    places.push(place);
+  }
+  return [
+    areas.map((area) => svg("rect", { ...area, rx: 4, fill: "none", stroke: colour("alert"), "stroke-width": 1.5 })),
+    rules.map((rule, index) => svg("g", { class: "broken" }, title(rule.message), ruleMark(...places[index], String(index + 1)))),
+  ];
 }
 
 function legend({ line, closures, broken_rules }) {
