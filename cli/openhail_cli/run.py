@@ -96,11 +96,10 @@ def _play_remotely(
     with (
         RemoteOpenhailEnv(url, scenario) as env,
         compile_notice(),
-        episode_progress("Driving the server", env.scenario.horizon) as progress,  # type: ignore[attr-defined]
+        episode_progress("Driving the server", env.scenario.horizon) as progress,
     ):
-        if not record:
-            return play(env, controller, seed, progress=progress)
-        recorder = RecordEpisode(env)
-        played = play(recorder, controller, seed, progress=progress)
-        recorder.recording(Path(scenario).name, controller).save(record)
-        return played
+        recorder = RecordEpisode(env) if record else None
+        played = play(recorder or env, controller, seed, progress=progress)
+        if recorder and record:
+            recorder.recording(Path(scenario).name, controller).save(record)
+    return played

@@ -1,6 +1,5 @@
 """Exports a recording as a GIF or an MP4."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +11,7 @@ from openhail_core.errors import OpenhailError, import_extra
 from openhail_core.recording.format import Recording
 from openhail_core.recording.playback import Playback
 from openhail_core.rendering import picture
+from openhail_core.writing import replacing
 
 # Pillow holds all of a GIF's frames until it writes them, at half a megabyte each.
 MOST_FRAMES = {".gif": 1_500, ".mp4": 100_000}
@@ -57,11 +57,9 @@ def export_film(
             if progress:
                 progress(time_s)
 
-    # An export that is interrupted leaves an earlier film as it was.
-    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-        draft = Path(folder).absolute() / f"film{kind}"
+    # Absolute, so that ffmpeg takes no part of the name for an option or a protocol.
+    with replacing(path.absolute()) as draft:
         (_write_gif if kind == ".gif" else _write_mp4)(images(), draft, fps)
-        draft.replace(path)
 
 
 def _write_gif(images: Iterator[np.ndarray], path: Path, fps: int) -> None:
@@ -70,13 +68,14 @@ def _write_gif(images: Iterator[np.ndarray], path: Path, fps: int) -> None:
     rest = (
         Image.fromarray(image).quantize(palette=first, dither=Image.Dither.NONE) for image in images
     )
-    first.save(path, save_all=True, append_images=rest, duration=1000 / fps, loop=0)
+    first.save(path, "GIF", save_all=True, append_images=rest, duration=1000 / fps, loop=0)
 
 
 def _write_mp4(images: Iterator[np.ndarray], path: Path, fps: int) -> None:
     ffmpeg = import_extra("imageio_ffmpeg", "video")
     size = (picture.WIDTH_PX, picture.HEIGHT_PX)
-    with closing(ffmpeg.write_frames(str(path), size, fps=fps, quality=7)) as writer:
+    writer = ffmpeg.write_frames(str(path), size, fps=fps, quality=7, output_params=["-f", "mp4"])
+    with closing(writer):
         writer.send(None)
         for image in images:
             writer.send(image)

@@ -11,9 +11,10 @@ from pydantic import Field, ValidationError, model_validator
 from openhail_core.env import codes
 from openhail_core.errors import DataError
 from openhail_core.rendering.stage import Part, Stage
+from openhail_core.writing import replacing
 
 VERSION = 1
-# About the longest string that a browser holds; ten times a day of 22,000 vehicles.
+# About the longest string that a browser holds; some sixty days of 2,000 vehicles.
 MOST_JSON_BYTES = 500 * 2**20
 _HEAD = re.compile(rb'\s*\{\s*"format"\s*:\s*"openhail-recording"\s*,\s*"version"\s*:\s*(\d{1,9})')
 _HEAD_BYTES = 200
@@ -105,14 +106,8 @@ class Recording(Part):
         return gzip.compress(self.model_dump_json().encode(), compresslevel=4, mtime=0)
 
     def save(self, path: str | Path) -> None:
-        content, path = self.to_bytes(), Path(path)
-        # A failed write must not cost the recording that was there before.
-        partial = path.with_name(f".{path.name}.partial")
-        try:
-            partial.write_bytes(content)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(self.to_bytes())
 
 
 def stored_version(path: Path) -> int | None:
@@ -129,7 +124,8 @@ def read_recording(path: str | Path) -> Recording:
     version = stored_version(Path(path))
     if version is None:
         raise DataError(
-            f"{path} is not a recording. Give a file as `openhail run --record FILE` wrote it."
+            f"{path} is not a recording. Give a file as `openhail run --record FILE` wrote it, "
+            "still packed with gzip."
         )
     if version != VERSION:
         raise DataError(

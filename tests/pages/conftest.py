@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.pages.browsing import BROWSERS, LAPTOP, open_browser
 from tests.programs import require_program
 
-# The first episode on a machine waits for the engine to compile.
+# The first episode on a machine waits for the engine to compile. Lower it to fail fast.
 PATIENCE_MS = int(os.environ.get("OPENHAIL_TEST_PATIENCE_MS", 180_000))
 expect.set_options(timeout=PATIENCE_MS)
 

@@ -37,7 +37,7 @@ def blue_dot(page):
             const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
             const hits = [];
             for (let at = 0; at < data.length; at += 4) {
-                if (data[at] === 0 && data[at + 1] === 0x72 && data[at + 2] === 0xb2) hits.push(at / 4);
+                if (!data[at] && data[at + 1] === 0x72 && data[at + 2] === 0xb2) hits.push(at / 4);
             }
             const middle = hits[hits.length >> 1];
             return hits.length ? { x: middle % width, y: Math.floor(middle / width) } : null;

@@ -128,7 +128,7 @@ def test_without_a_desktop_the_human_mode_says_so_and_the_episode_goes_on():
 
 
 def test_an_unknown_mode_and_a_render_before_reset_are_refused(make_env):
-    with pytest.raises(ScenarioError, match="'rgb'. Choose from: rgb_array, ansi, human"):
+    with pytest.raises(ScenarioError, match=r"'rgb'\. Choose from: rgb_array, ansi, human"):
         make_env(MORNING, "rgb")
     with pytest.raises(ResetNeededError):
         make_env(MORNING, "ansi").render()

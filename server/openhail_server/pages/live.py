@@ -51,6 +51,10 @@ def _view_of(member: Member) -> _View:
     return _views.setdefault(member, _View())
 
 
+def _about(member: Member) -> dict[str, Any]:
+    return {"view": _view_of(member).name, "episode": member.episodes, "steps": member.steps}
+
+
 async def _look(
     service: Service, watch_id: str, index: int, look: Callable[[Member], bytes]
 ) -> Response:
@@ -109,8 +113,7 @@ def _recent_frame(member: Member) -> bytes:
         frame = dict(vars(member.env.frame()))
         for name in ("position_km", "request_km", "soc"):
             frame[name] = np.round(frame[name], KM_DIGITS).ravel()
-        about = {"view": view.name, "episode": member.episodes, "steps": member.steps}
-        view.body = to_json(about | {"pause_s": view.pause_s, "frame": frame})
+        view.body = to_json(_about(member) | {"pause_s": view.pause_s, "frame": frame})
         view.fresh_until_s = time.monotonic() + view.pause_s
         view.pause_s = max(_SHORTEST_PAUSE_S, (time.thread_time() - started_s) / _MOST_SHARE)
     return view.body
@@ -129,6 +132,6 @@ async def watch_rides(
         own = np.flatnonzero(log.rides["vehicle"] == vehicle)
         columns = {name: log.requests[name][own] for name in log.requests.dtype.names or ()}
         times = {name: log.rides[name][own] for name in ("pickup_s", "drop_off_s")}
-        return to_json(columns | times | {"request": own})
+        return to_json(_about(member) | columns | times | {"request": own})
 
     return await _look(service, watch_id, member, look)

@@ -77,6 +77,13 @@ export class Player {
     this.redraw();
   }
 
+  /** Nothing is drawn while waiting for the span to grow. */
+  #reachEnd() {
+    if (!this.growing) return this.pause();
+    cancelAnimationFrame(this.frame);
+    Object.assign(this, { frame: null, last_ms: null });
+  }
+
   #draw(now_ms) {
     this.frame = null;
     if (this.playing) {
@@ -84,7 +91,7 @@ export class Player {
       const elapsed_s = Math.min((now_ms - (this.last_ms ?? now_ms)) / 1000, 0.5);
       this.last_ms = now_ms;
       this.seek(this.time_s + elapsed_s * Number(this.speed.value));
-      if (this.time_s >= this.end_s && !this.growing) this.pause();
+      if (this.time_s >= this.end_s) this.#reachEnd();
     }
     this.slider.value = this.time_s;
     this.readout.value = this.label(this.time_s);

@@ -15,18 +15,46 @@ export function freshContext(canvas, width, height) {
   return context;
 }
 
-/** A small square picture to stamp many times; `draw` works about its middle. */
+/** The pixels of a small square picture to stamp many times; `draw` works about its middle. */
 export function sprite(size, draw) {
   const canvas = document.createElement("canvas");
   const context = freshContext(canvas, size, size);
   context.translate(size / 2, size / 2);
   draw(context);
-  return canvas;
+  return context.getImageData(0, 0, canvas.width, canvas.height);
 }
 
-export function stamp(context, picture, x, y) {
-  const size = picture.width / devicePixelRatio;
-  // On whole pixels, a stamp is a plain copy: faster, and not blurred.
-  const snap = (px) => Math.round((px - size / 2) * devicePixelRatio) / devicePixelRatio;
-  context.drawImage(picture, snap(x), snap(y), size, size);
+/** Pixels to stamp sprites on. Thousands of `drawImage` calls would take most of a frame. */
+export class Sheet {
+  constructor(width, height) {
+    this.ratio = devicePixelRatio;
+    this.image = new ImageData(Math.ceil(width * this.ratio), Math.ceil(height * this.ratio));
+  }
+
+  /** A sprite that would cross an edge is left out. */
+  stamp({ data: source, width: size }, x, y) {
+    const { data: target, width, height } = this.image;
+    const left = Math.round(x * this.ratio - size / 2);
+    const top = Math.round(y * this.ratio - size / 2);
+    if (!(left >= 0 && top >= 0 && left + size <= width && top + size <= height)) return;
+    for (let row = 0, from = 0; row < size; row++) {
+      let to = 4 * ((top + row) * width + left);
+      for (const end = from + 4 * size; from < end; from += 4, to += 4) {
+        const over = source[from + 3];
+        if (!over) continue;
+        const alpha = over + (target[to + 3] * (255 - over)) / 255;
+        const share = over / alpha;
+        target[to] += share * (source[from] - target[to]);
+        target[to + 1] += share * (source[from + 1] - target[to + 1]);
+        target[to + 2] += share * (source[from + 2] - target[to + 2]);
+        target[to + 3] = alpha;
+      }
+    }
+  }
+
+  /** Put what has been stamped on a canvas, and be blank again. */
+  printTo(context) {
+    context.putImageData(this.image, 0, 0);
+    this.image.data.fill(0);
+  }
 }

@@ -50,6 +50,7 @@ class Follower {
     if (reply.view !== this.day?.view) await this.#open(reply);
     else if (isNew || reply.steps !== this.last.steps) this.#advance(reply, isNew);
     this.last = reply;
+    if (this.screen) this.live.value = (this.day.end_s - this.screen.player.time_s) / reply.pause_s;
     return reply.pause_s;
   }
 
@@ -77,7 +78,6 @@ class Follower {
     day.add(reply);
     screen.player.setSpan(day.start_s, day.end_s, true);
     if (isNew) screen.player.seek(day.end_s);
-    this.live.value = (day.end_s - screen.player.time_s) / reply.pause_s;
     screen.refresh();
   }
 

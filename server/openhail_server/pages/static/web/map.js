@@ -1,7 +1,7 @@
 // The map: zones on one canvas, drawn when the view changes, and the fleet on another above it.
 import { el } from "/assets/dom.js";
 import { colour } from "/assets/format.js";
-import { freshContext, stamp } from "./canvas.js";
+import { freshContext, Sheet } from "./canvas.js";
 import * as fleet from "./fleet.js";
 import { marksOf } from "./marks.js";
 
@@ -35,13 +35,14 @@ export class FleetMap {
   }
 
   #reframe() {
-    if (!this.element.clientWidth) return;
+    if (!this.element.clientWidth || !this.element.clientHeight) return;
     const { stage, camera } = this;
     this.view = camera.viewOf(this.element);
     // With the whole city in view there is nowhere to pan, so a finger may scroll the page.
     this.surface.style.touchAction = camera.zoom > 1 ? "none" : "pan-y";
     const radius = Math.min(Math.max(11 / stage.vehicles ** 0.22, 1.2) * camera.zoom ** 0.35, 6);
     this.marks = marksOf(radius);
+    this.sheet = new Sheet(this.view.width, this.view.height);
     // Vehicles parked at a location share one point; each gets a place of its own around it.
     const crowd_px = Math.min(
       0.9 * radius * Math.sqrt(stage.vehicles / stage.posts.length),
@@ -100,24 +101,25 @@ export class FleetMap {
     if (!this.view) return;
     const context = freshContext(this.surface, this.view.width, this.view.height);
     const { frame, vehicle, legs } = scene;
-    this.#drawRequests(context, frame, (outcome) => outcome === fleet.SERVED);
-    this.#drawVehicles(context, scene);
-    this.#drawRequests(context, frame, (outcome) => outcome !== fleet.SERVED);
-    this.#drawStations(context, frame);
+    this.#stampRequests(frame, (outcome) => outcome === fleet.SERVED);
+    this.#stampVehicles(scene);
+    this.#stampRequests(frame, (outcome) => outcome !== fleet.SERVED);
+    this.sheet.printTo(context);
     if (vehicle !== null) this.#drawChosen(context, vehicle, legs, frame.time_s);
+    this.#drawStations(context, frame);
   }
 
-  #drawRequests(context, { outcome, request_km }, isWanted) {
+  #stampRequests({ outcome, request_km }, isWanted) {
     outcome.forEach((code, at) => {
       if (!isWanted(code)) return;
       const [x, y] = this.#toPixels(request_km[2 * at], request_km[2 * at + 1]);
-      stamp(context, this.marks.requests[code], x, y);
+      this.sheet.stamp(this.marks.requests[code], x, y);
     });
   }
 
-  #drawVehicles(context, { frame: { position_km, activity, soc }, byCharge }) {
+  #stampVehicles({ frame: { position_km, activity, soc }, byCharge }) {
     const { place_px, parked_px, marks } = this;
-    const { left, top, scale, width, height } = this.view;
+    const { left, top, scale } = this.view;
     // The idle go underneath.
     for (const isIdle of [true, false]) {
       for (let vehicle = 0, at = 0; vehicle < activity.length; vehicle++, at += 2) {
@@ -127,12 +129,11 @@ export class FleetMap {
         const x = (place_px[at] = left + scale * position_km[at] + parked * parked_px[at]);
         const y = (place_px[at + 1] =
           top - scale * position_km[at + 1] + parked * parked_px[at + 1]);
-        if (x < -9 || y < -9 || x > width + 9 || y > height + 9) continue;
         const band = fleet.chargeBand(soc[vehicle]);
         const picture = byCharge
           ? marks.charge[band]
           : (band ? marks.activity : marks.lowActivity)[doing];
-        stamp(context, picture, x, y);
+        this.sheet.stamp(picture, x, y);
       }
     }
   }

@@ -5,6 +5,11 @@ import * as fleet from "./fleet.js";
 const VERSION = 1;
 const MOST_JSON_BYTES = 500 * 2 ** 20;
 const SAMPLES = 288;
+const COLUMNS = {
+  requests: ["time_s", "origin_x_km", "origin_y_km", "decided_s", "vehicle", "earned"],
+  tracks: ["time_s", "x_km", "y_km", "soc", "activity", "subject", "cost"],
+  capacity_changes: ["time_s", "location", "posts"],
+};
 
 /** Unpack a file that the user chose. It never leaves the browser. */
 export async function unpackFile(file) {
@@ -28,17 +33,18 @@ function check(data, name) {
   if (data?.format !== "openhail-recording") {
     throw new Error(
       `${name} is not a recording, or is cut short. ` +
-        "Choose a file as `openhail run --record FILE` wrote it.",
+        "Choose a file as `openhail run --record FILE` wrote it, still packed with gzip.",
     );
   }
   if (data.version !== VERSION) {
     throw new Error(`${name} has version ${data.version}, but this page reads version ${VERSION}.`);
   }
-  const isTable = (table) =>
-    Array.isArray(table?.time_s) &&
-    Object.values(table).every((column) => column?.length === table.time_s.length);
+  const hasColumns = ([table, names]) =>
+    names.every((name) => Array.isArray(data[table]?.[name])) &&
+    names.every((name) => data[table][name].length === data[table].time_s.length);
   const fits =
-    [data.requests, data.tracks, data.capacity_changes].every(isTable) &&
+    Object.entries(COLUMNS).every(hasColumns) &&
+    data.tracks.activity.every((code) => code in fleet.ACTIVITIES) &&
     Array.isArray(data.track_rows) &&
     data.track_rows.length === data.stage?.vehicles &&
     runningTotal(data.track_rows).at(-1) === data.tracks.time_s.length;

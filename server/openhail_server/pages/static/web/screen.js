@@ -140,7 +140,8 @@ export class Screen {
   }
 
   #draw(time_s) {
-    const withText = !this.player.playing || performance.now() - this.text_ms > TEXT_EVERY_MS;
+    const isMoving = this.player.playing && time_s < this.player.end_s;
+    const withText = !isMoving || performance.now() - this.text_ms > TEXT_EVERY_MS;
     if (withText) this.text_ms = performance.now();
     for (const side of this.sides) side.draw(time_s, this.colouring.value === "charge", withText);
     this.charts.setTime(time_s);

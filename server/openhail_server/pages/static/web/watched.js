@@ -22,7 +22,7 @@ export class WatchedDay {
   }
 
   #begin(episode) {
-    Object.assign(this, { episode, frames: [], times_s: [], samples: [] });
+    Object.assign(this, { episode, frames: [], times_s: [], samples: [], rides: new Map() });
   }
 
   /** Keep a reply of the frame route. */
@@ -53,11 +53,22 @@ export class WatchedDay {
     return { ...frame, position_km };
   }
 
+  /** Once the episode is gone from the server, the rides last fetched stand. */
+  async #ridesOf(vehicle) {
+    const query = { member: this.member, vehicle };
+    const rides = await getJson(`${this.path}/rides`, query).catch((error) => {
+      if (error.status !== 404) throw error;
+    });
+    if (rides?.view === this.view && rides.episode === this.episode) this.rides.set(vehicle, rides);
+    if (!this.rides.has(vehicle)) throw new Error("The server no longer has this episode.");
+    return this.rides.get(vehicle);
+  }
+
   /** The server knows all of a vehicle's rides; its charge is known only for the moments seen. */
   async dayOf(vehicle) {
-    const rides = await getJson(`${this.path}/rides`, { member: this.member, vehicle });
+    const rides = await this.#ridesOf(vehicle);
     const ends = ["origin_x_km", "origin_y_km", "destination_x_km", "destination_y_km"];
-    const jobs = (rides?.request ?? []).map((request, ride) => ({
+    const jobs = rides.request.map((request, ride) => ({
       activity: fleet.CARRYING,
       start_s: rides.pickup_s[ride],
       end_s: rides.drop_off_s[ride],
