@@ -31,6 +31,9 @@ def map_picture(page):
 
 def blue_dot(page):
     """Where on the map the only carrying vehicle is, in pixels; None if there is none."""
+    # A new map is drawn a frame after its counts, once its size is known.
+    for _ in range(2):
+        page.evaluate("new Promise(requestAnimationFrame)")
     return page.locator("canvas.fleet").evaluate(
         """canvas => {
             const { width, height } = canvas;

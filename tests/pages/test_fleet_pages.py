@@ -160,14 +160,15 @@ def test_a_click_on_a_vehicle_of_a_chosen_file_shows_its_day(page, visit, tmp_pa
     visit("/web/?t=800")
     page.get_by_label("From this device").set_input_files(tmp_path / "ride")
     expect(count(page, "carrying")).to_have_text("1")
-    page.locator("canvas.fleet").click(position=blue_dot(page))
+    dot = blue_dot(page)
+    page.get_by_label("Colour by").select_option("charge")
+    expect(count(page, "80–100%")).to_be_visible()
+    assert blue_dot(page) is None
+    page.locator("canvas.fleet").click(position=dot)
 
     expect(page.locator(".caption")).to_have_text("Vehicle 0: carrying, 60% charged")
     # The fare of 10 + 2 × 16, less 16 km; 1,600 s are 27 minutes.
     expect(page.locator(".vehicle tbody tr").first).to_have_text("03:00 carrying earns 26.0027")
-    page.get_by_label("Colour by").select_option("charge")
-    expect(count(page, "80–100%")).to_be_visible()
-    assert blue_dot(page) is None
 
 
 def test_recordings_of_different_demand_are_flagged(page, visit, results, tmp_path):

@@ -11,7 +11,9 @@ export async function call(url, options = {}) {
 }
 
 export async function getJson(path, query = {}) {
-  return (await call(link(path, query))).json();
+  return (await call(link(path, query))).json().catch(() => {
+    throw new Error("What the server sent is cut short or damaged.");
+  });
 }
 
 export async function postJson(path, body) {
