@@ -18,32 +18,32 @@ from openhail_core.scenario.settings import Scenario
 class Weights(Outlook):
     """Prices are shares of the mean net fare, or of that fare per km; see kernels/values.py."""
 
-    review_s: float = 450.0
+    review_s: float = 600.0
     recount_s: float = 30.0
-    window_s: float = 1200.0
-    patience_s: float = 2400.0
-    drain_s: float = 1800.0
-    ride_s: float = 1800.0
+    window_s: float = 700.0
+    patience_s: float = 4500.0
+    drain_s: float = 2000.0
+    ride_s: float = 2400.0
 
-    travel_s: float = 1800.0  # after a drive of this long, half of a place's gain is left
-    path_share: float = 0.5  # how much the cover given on the way counts
-    inertia: float = 0.005  # in favour of leaving a vehicle as it is
-    charging_cover: float = 0.8  # how much a vehicle at a post counts as cover
-    charge_s: float = 1800.0  # how long a visit to a post is expected to last
-    crowding: float = 0.02  # the price of a km charged at a site whose posts are all wanted
+    travel_s: float = 1250.0  # after a drive of this long, half of a place's gain is left
+    path_share: float = 0.9  # how much the cover given on the way counts
+    inertia: float = 0.004  # in favour of leaving a vehicle as it is
+    charging_cover: float = 0.9  # how much a vehicle at a post counts as cover
+    charge_s: float = 2100.0  # how long a visit to a post is expected to last
+    crowding: float = 0.011  # the price of a km charged at a site whose posts are all wanted
 
-    range_price: float = 0.01  # of any km in the battery that the day still needs
-    low_price: float = 0.2  # more for the last km in the battery...
-    low_km: float = 15.0  # ...fading over about this range
-    scarce_price: float = 0.2  # more, as the fleet's need for energy over its supply...
-    scarce_from: float = 0.5  # ...passes this
-    need_slack: float = 1.5  # a vehicle may need this many times the average
+    range_price: float = 0.0075  # of any km in the battery that the day still needs
+    low_price: float = 0.27  # more for the last km in the battery...
+    low_km: float = 13.0  # ...fading over about this range
+    scarce_price: float = 0.4  # more, as the fleet's need for energy over its supply...
+    scarce_from: float = 0.42  # ...passes this
+    need_slack: float = 4.0  # a vehicle may need this many times the average
 
-    loss_share: float = 0.5  # of the cover that a vehicle gives up for a ride
-    drop_off_share: float = 0.4  # of the cover that it will give at the drop-off
-    time_share: float = 0.2  # of the mean gain, for each window that it is occupied
+    loss_share: float = 0.3  # of the cover that a vehicle gives up for a ride
+    drop_off_share: float = 0.32  # of the cover that it will give at the drop-off
+    time_share: float = 0.42  # of the mean gain, for each window that it is occupied
     unplug_s: float = 300.0  # the charging lost when it is taken off a post
-    wait_price: float = 0.2  # of an hour of a rider's wait
+    wait_price: float = 0.08  # of an hour of a rider's wait
 
 
 class PlannerController(PlanningController):
