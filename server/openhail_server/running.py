@@ -118,7 +118,7 @@ def _allow_more_files() -> None:
 def warm_up() -> None:
     """Compile every kernel that the server uses, or load it from the cache."""
     notice = threading.Timer(
-        _SLOW_START_S, log.warning, ["Compiling the engine; this is needed only once"]
+        _SLOW_START_S, log.warning, ["Preparing the engine; a first start has to compile it"]
     )
     notice.daemon = True
     notice.start()
