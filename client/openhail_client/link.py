@@ -156,8 +156,7 @@ class Link:
         if len(data) > (most := channel.limits["max_message_bytes"]):
             found = f"The message has {len(data):,} bytes"
             raise MessageTooLargeError.past("max_message_bytes", most, found)
-        await channel.send(data)
-        reply = await channel.receive()
+        reply = await channel.exchange(data)
         # A message that the server could not read is refused with no id.
         if "error" in reply and reply["id"] in (self._call_id, None):
             raise unpack_error(reply)

@@ -19,6 +19,7 @@ from openhail_server.app import create_app
 from openhail_server.fleet.opening import journalled_sessions
 from openhail_server.launch import READY
 from openhail_server.settings import Settings
+from openhail_server.shortcut import ShortcutProtocol
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def serve(settings: Settings) -> None:
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         config = uvicorn.Config(
             app,
-            ws="websockets-sansio",
+            ws=ShortcutProtocol,
             ws_max_size=settings.max_message_bytes,
             # A client in a long policy update answers no pings; TCP keep-alive finds dead ones.
             ws_ping_interval=None,

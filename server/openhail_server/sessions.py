@@ -46,6 +46,10 @@ class Session:
         """Put off reaping."""
         self.last_used_s = time.monotonic()
 
+    def is_free(self) -> bool:
+        """Whether the event loop may touch the session now, until it next yields."""
+        return not (self._turn.locked() or self.closed)
+
     async def run(
         self, work: Callable[..., Result], *arguments: Any, short: bool = False
     ) -> Result:
@@ -54,7 +58,7 @@ class Session:
         It runs on a thread, unless it is known to be `short`: about a millisecond at most, which
         the event loop can spare, and of which the hop to a thread would be a large part.
         """
-        if short and not (self._turn.locked() or self.closed):
+        if short and self.is_free():
             return work(*arguments)
         await self._turn.acquire()
         if self.closed:

@@ -118,3 +118,14 @@ def test_calls_sent_ahead_are_answered_in_order(server):
     assert [(reply["id"], reply["result"]["number"]) for reply in replies] == [
         (call_id, call_id + 2) for call_id in range(50)
     ]
+
+
+def test_a_message_in_fragments_is_answered_like_a_whole_one(server):
+    data = msgpack.packb({"op": "step", "action": {}})
+    with raw_socket(server) as socket:
+        socket.call("open", scenario=SMALL)
+        socket.call("reset", seed=1)
+        # The first fragment is a valid call by itself, and the whole is not.
+        assert socket.send_raw([data, b"\x00"])["error"]["code"] == "unreadable_message"
+        assert socket.send_raw([data[:5], data[5:]])["result"]["number"] == 2
+        socket.call("close")

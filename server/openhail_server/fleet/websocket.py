@@ -27,6 +27,7 @@ from openhail_server.fleet.calls import SCHEMAS
 from openhail_server.fleet.opening import open_session
 from openhail_server.fleet.session import FleetSession
 from openhail_server.sessions import SessionStore, in_thread
+from openhail_server.shortcut import EXTENSION, Shortcut
 
 _OPEN_WITHIN_S = 60
 # Calls sent without waiting for replies are already queued, so nothing else would get a turn.
@@ -55,7 +56,8 @@ class FleetSocket:
                     greeting = conversation.greet(chosen, scope["path_params"].get("session_id"))
                     await send({"type": "websocket.send", "bytes": pack(greeting)})
                     if "error" not in greeting:
-                        await conversation.run(receive, send)
+                        shortcut = scope.get("extensions", {}).get(EXTENSION) or Shortcut()
+                        await conversation.run(receive, send, shortcut)
                     await send({"type": "websocket.close"})
                 finally:
                     conversation.leave()
@@ -94,16 +96,48 @@ class Conversation:
         if self._answerer:
             self._answerer.session.detach(self._hang_up)
 
-    async def run(self, receive: Receive, send: Send) -> None:
+    async def run(self, receive: Receive, send: Send, shortcut: Shortcut) -> None:
         calls = 0
         while not self._is_over:
-            event = await receive()
+            shortcut.answer = self._reply_at_once
+            try:
+                event = await receive()
+            finally:
+                shortcut.answer = None
             if event["type"] != "websocket.receive":
                 raise ConnectionResetError
             await send({"type": "websocket.send", "bytes": await self._reply(event.get("bytes"))})
             calls += 1
             if calls % _CALLS_IN_A_ROW == 0:
                 await asyncio.sleep(0)
+
+    def _reply_at_once(self, data: bytes) -> bytes | None:
+        """Answer a short call. Anything else, a bad message included, is left to `_reply`."""
+        answerer = self._answerer
+        if answerer is None or len(data) > _LONG_MESSAGE_BYTES:
+            return None
+        session = answerer.session
+        if not (session.is_free() and session.is_short()):
+            return None
+        try:
+            message = decode_msgpack(data, self._settings)
+            call_id = self._take_id(message)
+            op, delta = _take_op(message)
+            call = validate(SCHEMAS[op], message, self._settings)
+        except Exception:
+            return None
+        session.touch()
+        if op == "ping":
+            return pack({"id": call_id, "result": {}})
+        if not is_short(session, op, call):
+            return None
+        started_s = time.perf_counter()
+        try:
+            reply = pack({"id": call_id, "result": answerer.answer(op, call, delta)})
+        except Exception as error:
+            return self._refusal(call_id, error)
+        _TIMERS[op].observe(time.perf_counter() - started_s)
+        return reply
 
     async def _reply(self, data: bytes | None) -> bytes:
         call_id = None
@@ -116,11 +150,7 @@ class Conversation:
             else:
                 message = decode_msgpack(data, self._settings)
             call_id = self._take_id(message)
-            op, delta = message.pop("op", None), message.pop("delta", False)
-            if type(op) is not str or op not in SCHEMAS:
-                raise OpenhailError(f"op should be one of: {', '.join(SCHEMAS)}.")
-            if type(delta) is not bool:
-                raise OpenhailError("delta should be true or false.")
+            op, delta = _take_op(message)
             if is_long:
                 call = await in_thread(validate, SCHEMAS[op], message, self._settings)
             else:
@@ -130,9 +160,12 @@ class Conversation:
             _TIMERS[op].observe(time.perf_counter() - started_s)
             return reply
         except Exception as error:
-            if self._answerer and not isinstance(error, OpenhailError):
-                self._answerer.forget()
-            return pack({"id": call_id, **pack_error(report(error))})
+            return self._refusal(call_id, error)
+
+    def _refusal(self, call_id: int | None, error: Exception) -> bytes:
+        if self._answerer and not isinstance(error, OpenhailError):
+            self._answerer.forget()
+        return pack({"id": call_id, **pack_error(report(error))})
 
     def _take_id(self, message: Any) -> int | None:
         if type(message) is not dict:
@@ -173,3 +206,12 @@ class Conversation:
             lambda: pack({"id": call_id, "result": answerer.answer(op, call, delta)}),
             short=not is_long and is_short(session, op, call),
         )
+
+
+def _take_op(message: dict[str, Any]) -> tuple[str, bool]:
+    op, delta = message.pop("op", None), message.pop("delta", False)
+    if type(op) is not str or op not in SCHEMAS:
+        raise OpenhailError(f"op should be one of: {', '.join(SCHEMAS)}.")
+    if type(delta) is not bool:
+        raise OpenhailError("delta should be true or false.")
+    return op, delta
