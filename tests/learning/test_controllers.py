@@ -141,6 +141,10 @@ def test_the_planner_declines_a_ride_that_loses_money():
     assert simulate(scenario, "planner").reward == 0
 
 
+def test_the_planner_does_not_chase_riders_who_will_not_wait():
+    assert simulate(MORNING | {"demand": {"max_wait_s": 0}}, "planner").reward > -20
+
+
 def test_without_a_city_the_planner_moves_to_where_it_has_seen_requests():
     # Riders wait 4 km of driving, and all are 9 km from the only vehicle.
     requests = [(100 * n, 9, 9.5) for n in range(1, 60)]

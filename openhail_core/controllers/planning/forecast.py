@@ -103,6 +103,8 @@ def _build(scenario: Scenario) -> Forecast:
 
     spots_km = np.concatenate([layout.location_km, centres_km])
     reach, first = _reach_lists(scenario, spots_km, centres_km, wanted, cell_km, reaches_km.max())
+    # Where riders will hardly wait, a vehicle reaches only a part of its own cell.
+    own_share = min(np.pi * (reaches_km.max() / cell_km) ** 2, 1.0)
     return Forecast(
         corner_km=corner_km,
         cell_km=cell_km,
@@ -110,7 +112,7 @@ def _build(scenario: Scenario) -> Forecast:
         reach=reach,
         first=first,
         flows=np.ascontiguousarray(flows / QUARTER_S, np.float32),
-        fares=net_fare(line_km, line_km * stretch),
+        fares=net_fare(line_km, line_km * stretch) * own_share,
         fare=float(net_fare(mean_line_km, mean_line_km * stretch)),
         trip_km=mean_line_km * stretch,
     )
@@ -175,7 +177,6 @@ def _reach_lists(
     lists = []
     for spot in spots_km @ [1, 1j]:
         apart = cells - spot
-        # A vehicle covers its own cell, however short the wait.
         is_own = np.maximum(np.abs(apart.real), np.abs(apart.imag)) <= cell_km / 2
         apart *= turn
         km = np.abs(apart) if angle_deg is None else np.abs(apart.real) + np.abs(apart.imag)
