@@ -75,7 +75,6 @@ def _settle(world: World, state: State, vehicle: int) -> bool:
     if free.energy_kwh > low_kwh:
         return not is_driving_to_location(job) or car["end_kwh"] > low_kwh
     code = charging_order(world.rules[0], world.near_sites, state.sites, spec, free)
-    under_way = codes.CHARGING <= job <= codes.GOING_TO_CHARGE and code == 2 * car["target"] + 2
-    if code and not under_way:
+    if code:
         carry_out_move(world, state, vehicle, code)
     return code != 0 or job != codes.CHARGING

@@ -37,10 +37,12 @@ def _file_in_index(world: World, state: State, vehicle: int, time_s: float) -> f
     if is_driving_to_location(car["job"]):
         # A leg is filed piece by piece, each under its middle.
         done_km = driven_km(rules, car, time_s)
-        piece_km = min(2.0 * rules["slack_km"] * rules["detour_factor"], car["leg_km"] - done_km)
-        piece_end_s = arrival_s(rules, car["start_s"], done_km + piece_km)
-        if piece_end_s < due_s - _CLEARANCE_S:
-            due_s = piece_end_s
+        piece_km = 2.0 * rules["slack_km"] * rules["detour_factor"]
+        if done_km + piece_km >= car["leg_km"]:
+            piece_km = car["leg_km"] - done_km
+        else:
+            piece_end_s = arrival_s(rules, car["start_s"], done_km + piece_km)
+            due_s = piece_end_s if piece_end_s < due_s - _CLEARANCE_S else due_s
         x_km, y_km = point_on_leg(car, done_km + piece_km / 2)
     elif car["target"] != NONE:
         index.park(state, spec, vehicle)

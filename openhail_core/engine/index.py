@@ -65,22 +65,25 @@ def place(
         before = nodes[head]["previous"]
         while before != head and nodes[before]["ready_km"] > ready_km:
             before = nodes[before]["previous"]
-    _link(state, vehicle, nodes[before]["next"])
-    _link(state, before, vehicle)
+    link(state, vehicle, nodes[before]["next"])
+    link(state, before, vehicle)
 
 
 @inlined
-def _link(state: State, before: int, after: int) -> None:
-    state.nodes[before]["next"], state.nodes[after]["previous"] = after, before
+def link(state: State, before: int, after: int) -> None:
+    # With when the next is free, so that the search need not fetch a node only to stop there.
+    node, ready_km = state.nodes[before], state.nodes[after]["ready_km"]
+    node["next"], node["next_ready_km"], state.nodes[after]["previous"] = after, ready_km, before
     if before >= len(state.fleet):
-        state.cell_ready_km[before - len(state.fleet)] = state.nodes[after]["ready_km"]
+        cell = state.cells[before - len(state.fleet)]
+        cell["next"], cell["next_ready_km"] = after, ready_km
 
 
 @inlined
 def withdraw(state: State, vehicle: int) -> None:
     location = state.marks[vehicle]["parked_at"]
     if location == NONE:
-        _link(state, state.nodes[vehicle]["previous"], state.nodes[vehicle]["next"])
+        link(state, state.nodes[vehicle]["previous"], state.nodes[vehicle]["next"])
         return
     # The last of the pile takes its place.
     state.sites[location]["parked"] -= 1

@@ -39,6 +39,8 @@ def stored_state_checks(world: World, layout: Layout, state: State) -> Checks:
     totals = np.hstack(tally.item())
     yield _within(totals, -1e30, 1e30), "totals are finite"
     yield tally["epoch_type"] in (codes.AT_RESET, *codes.EPOCH_NAMES), "the epoch has a known type"
+    is_over = tally["epoch_type"] == codes.AT_HORIZON
+    yield is_over == (now_s == rules["end_s"]), "the episode ends at the horizon"
     yield 0 <= tally["served"] <= issued <= len(state.requests), "requests are served once issued"
     yield 0 <= waiting <= len(state.slots), "the waiting requests fit the slots"
 

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openhail_core.compiling import entry, inlined
+from openhail_core.compiling import entry, inlined, kernel
 from openhail_core.engine.matching import add_candidate, choose_vehicles, would_rank
-from openhail_core.engine.places import charging_order, closest_post, parking_order
+from openhail_core.engine.places import charging_code, closest_post, parking_order
 from openhail_core.engine.state import Matching
-from openhail_core.engine.travel import arrival_s, odometer_km
+from openhail_core.engine.travel import arrival_s, metric_km, metric_of, odometer_km
 from openhail_core.engine.vehicle import (
     Free,
     can_spare,
+    energy_to_spare_kwh,
     km_to_rider,
     km_to_site,
     latest_pickup_s,
@@ -26,12 +27,18 @@ Vehicles = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
+# The closest post from where a vehicle last was. Most low vehicles stand still, step after step.
+POST_SEEN = np.dtype([("x_km", "f8"), ("y_km", "f8"), ("km", "f8"), ("site", "i8")])
+
+
 class Scratch(NamedTuple):
     sites: np.ndarray  # (D,) SITE, with the observation's capacities
+    site_km: np.ndarray  # (3, D) their x, y and reserve again, as plain rows
     requests: np.ndarray  # (M,) REQUEST
     squares: np.ndarray  # (N,) squared straight lines to a rider
     listed: np.ndarray  # (N,) vehicles
     battery_kwh: np.ndarray  # (N,)
+    posts_seen: np.ndarray  # (N,) POST_SEEN
 
 
 @inlined
@@ -147,16 +154,28 @@ def fill_reposition_mask(
         free, assigned = _after_rides(world, vehicles, rows, scratch.requests[0], serve, vehicle)
         job, spec = codes.DROPPED_OFF if assigned else jobs[vehicle], world.specs[vehicle]
         first_km = km_to_site(rules, free.x_km, free.y_km, sites[0])
-        anywhere = job != codes.SERVING and can_spare(spec, free.energy_kwh, first_km + onward_km)
-        somewhere = anywhere
-        if not anywhere:
-            for location in range(len(sites)):
-                site = sites[location]
-                km = km_to_site(rules, free.x_km, free.y_km, site) + site["reserve_km"]
-                allowed = job != codes.SERVING and can_spare(spec, free.energy_kwh, km)
-                mask[vehicle, 1 + location] = allowed
-                somewhere |= allowed
+        if job == codes.SERVING:
+            mask[vehicle, 1:] = False
+            continue
+        somewhere = can_spare(spec, free.energy_kwh, first_km + onward_km)
+        if not somewhere:
+            somewhere = _flag_locations(rules, scratch.site_km, spec, free, mask[vehicle, 1:])
         mask[vehicle, 0] = not (job == codes.DROPPED_OFF and somewhere)
+
+
+@kernel
+def _flag_locations(
+    rules: Record, site_km: np.ndarray, spec: Record, free: Free, allowed: np.ndarray
+) -> bool:
+    """Flag where a vehicle may go, in a vectorised loop. Returns whether it may go anywhere."""
+    metric, kwh_per_km, count = metric_of(rules), spec["kwh_per_km"], 0
+    x_km, y_km, reserve_km = site_km[0], site_km[1], site_km[2]
+    for location in range(len(allowed)):
+        km = metric_km(metric, x_km[location] - free.x_km, y_km[location] - free.y_km)
+        can_go = free.energy_kwh >= energy_to_spare_kwh(km + reserve_km[location], kwh_per_km)
+        allowed[location] = can_go
+        count += can_go
+    return count > 0
 
 
 @inlined
@@ -195,14 +214,17 @@ def _assign(
 
 
 @inlined
-def _order(
-    world: World, sites: np.ndarray, vehicle: int, free: Free, low: bool, parks: bool
-) -> int:
-    rules, spec, code = world.rules[0], world.specs[vehicle], 0
+def _order(world: World, scratch: Scratch, vehicle: int, free: Free, low: bool, parks: bool) -> int:
+    rules, spec, seen, code = world.rules[0], world.specs[vehicle], scratch.posts_seen[vehicle], 0
     if low:
-        code = charging_order(rules, world.near_sites, sites, spec, free)
+        if seen["x_km"] != free.x_km or seen["y_km"] != free.y_km:
+            seen["x_km"], seen["y_km"] = free.x_km, free.y_km
+            seen["site"], seen["km"] = closest_post(
+                rules, world.near_sites, scratch.sites, free.x_km, free.y_km
+            )
+        code = charging_code(spec, free, seen["site"], seen["km"])
     if parks and not code:
-        code = parking_order(rules, world.near_locations, sites, spec, free)
+        code = parking_order(rules, world.near_locations, scratch.sites, spec, free)
     return code
 
 
@@ -234,7 +256,7 @@ def decide(
         vehicle = scratch.listed[position]
         low = energy_kwh[vehicle] <= low_soc * scratch.battery_kwh[vehicle]
         free, dropped = _free(vehicles, vehicle), jobs[vehicle] == codes.DROPPED_OFF
-        reposition[vehicle] = _order(world, scratch.sites, vehicle, free, low, dropped)
+        reposition[vehicle] = _order(world, scratch, vehicle, free, low, dropped)
     for row in range(len(serve)):
         vehicle = serve[row]
         if vehicle < len(reposition):
@@ -243,4 +265,4 @@ def decide(
                 2
             ]
             low = free.energy_kwh <= low_soc * spec["battery_kwh"]
-            reposition[vehicle] = _order(world, scratch.sites, vehicle, free, low, orders_assigned)
+            reposition[vehicle] = _order(world, scratch, vehicle, free, low, orders_assigned)

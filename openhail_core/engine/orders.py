@@ -9,6 +9,7 @@ from openhail_core.engine.jobs import change_intention, free_now, start_leg, sta
 from openhail_core.engine.state import ASK_AS_DISPATCHER, State
 from openhail_core.engine.vehicle import ROUNDING_KWH, Free, km_to_site, latest_pickup_s, plan_ride
 from openhail_core.engine.world import Record, World
+from openhail_core.env import codes
 from openhail_core.env.codes import NONE
 from openhail_core.scenario.clock import INSTANT_S
 
@@ -65,8 +66,18 @@ def carry_out_rides(world: World, state: State) -> None:
             tally["rejected"] += 1
 
 
-@kernel
+@inlined
 def carry_out_move(world: World, state: State, vehicle: int, code: int) -> None:
+    # `nearest` repeats its order to every low vehicle at every step, so that case is kept quick.
+    car = state.fleet[vehicle]
+    seeks_post = codes.CHARGING <= car["job"] <= codes.GOING_TO_CHARGE
+    if seeks_post and code == 2 * car["target"] + 2 and state.sites[car["target"]]["capacity"]:
+        return
+    _judge_and_move(world, state, vehicle, code)
+
+
+@kernel
+def _judge_and_move(world: World, state: State, vehicle: int, code: int) -> None:
     free, target = free_now(world, state, vehicle), state.fleet[vehicle]["target"]
     fault = _move_fault(world, state, vehicle, free, target, code)
     if fault.kind != FEASIBLE:

@@ -74,6 +74,11 @@ def charging_order(
 ) -> int:
     """The code that sends a vehicle to charge at the closest site that the mask allows, or 0."""
     site, km = closest_post(rules, near_sites, sites, free.x_km, free.y_km)
+    return charging_code(spec, free, site, km)
+
+
+@inlined
+def charging_code(spec: Record, free: Free, site: int, km: float) -> int:
     return 2 * site + 2 if site != NONE and can_spare(spec, free.energy_kwh, km) else 0
 
 

@@ -95,17 +95,15 @@ def _search_cells(
         ring = world.rings[ring_index]
         if now_km + ring["least_km"] > limit_km:
             break
-        cell = np.uint64(home + ring["offset"])  # unsigned, to skip the test for a negative index
-        if state.cell_ready_km[cell] + ring["least_km"] > limit_km:
-            continue
-        vehicle = nodes[len(state.fleet) + home + ring["offset"]]["next"]
+        cell = state.cells[np.uint64(home + ring["offset"])]  # unsigned: no test for a negative
+        vehicle, ready_km = cell["next"], cell["next_ready_km"]
         # A head is never ready, so this also stops at the end of the list.
-        while nodes[vehicle]["ready_km"] + ring["least_km"] <= limit_km:
+        while ready_km + ring["least_km"] <= limit_km:
             node = nodes[vehicle]
-            gone_km = max(now_km - node["ready_km"], 0.0)
+            gone_km = max(now_km - ready_km, 0.0)
             east_km = node["x_km"] + gone_km * node["east"] - x_km
             north_km = node["y_km"] + gone_km * node["north"] - y_km
-            reach_km = (limit_km - node["ready_km"] - gone_km) * straight_share + rules["blur_km"]
+            reach_km = (limit_km - ready_km - gone_km) * straight_share + rules["blur_km"]
             is_near = east_km * east_km + north_km * north_km <= reach_km * reach_km
             if is_near & (node["range_km"] >= onward_km):
                 free = free_now(world, state, vehicle)
@@ -119,4 +117,4 @@ def _search_cells(
                 ):
                     limit_s = add_candidate(matching, row, wanted, pickup_s, vehicle, limit_s)
                     limit_km = _limit_km(rules, limit_s)
-            vehicle = node["next"]
+            vehicle, ready_km = node["next"], node["next_ready_km"]

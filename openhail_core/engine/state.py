@@ -50,7 +50,9 @@ SITE = _record(
 EVENT = _record(f8="due_s", i8="vehicle")
 # An entry of the pickup index: a vehicle, or the head of a cell's circular list. From `ready_km`
 # on, the vehicle leaves (x, y), taken from the grid's corner, by (east, north) for each km.
-NODE = _record(f8="ready_km", f4="x_km y_km east north range_km", i4="next previous")
+NODE = _record(f8="ready_km next_ready_km", f4="x_km y_km east north range_km", i4="next previous")
+# A copy of what a head says of the first in its list, kept small for the search to run through.
+CELL = _record(f8="next_ready_km", i8="next")
 MARKS = _record(i4="ahead behind parked_at parked_as draft", i1="touched watched")
 DRAFT = _record(f8="time_s energy_kwh")
 CANDIDATE = _record(f8="pickup_s", i8="vehicle")
@@ -106,7 +108,7 @@ class State(NamedTuple):
     heap: np.ndarray  # (N,) EVENT
     heap_place: np.ndarray  # (N,)
     nodes: np.ndarray  # (N + cells,) NODE
-    cell_ready_km: np.ndarray  # (cells,) the `ready_km` of the first in each cell's list
+    cells: np.ndarray  # CELL
     parked: np.ndarray  # (D, N) the site["parked"] vehicles standing at each location
     parked_range: (
         np.ndarray
@@ -151,7 +153,7 @@ def new_state(scenario: Scenario, cells: int, requests: np.ndarray) -> State:
         heap=np.empty(vehicles, EVENT),
         heap_place=np.empty(vehicles, np.int32),
         nodes=np.empty(vehicles + cells, NODE),
-        cell_ready_km=np.full(cells, np.inf),
+        cells=np.empty(cells, CELL),
         parked=np.empty((locations, vehicles), np.int32),
         parked_range=np.empty((locations, 2, vehicles), np.float32),
         serve=np.empty(slots, np.int64),

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from openhail_core.compiling import entry, inlined, kernel
-from openhail_core.engine import autopilot, events, lists, orders
+from openhail_core.engine import autopilot, events, index, lists, orders
 from openhail_core.engine.filing import file_touched
 from openhail_core.engine.orders import FEASIBLE, OUT_OF_RANGE
 from openhail_core.engine.places import measure_reserves
@@ -41,8 +41,8 @@ def begin(world: World, state: State, block: Block) -> float:
     for site in state.sites:
         site["first"] = site["last"] = NONE
     for position in range(len(state.nodes)):
-        node = state.nodes[position]
-        node["ready_km"], node["next"], node["previous"] = math.inf, position, position
+        state.nodes[position]["ready_km"] = math.inf
+        index.link(state, position, position)
     for vehicle in range(len(state.fleet)):
         marks, car = state.marks[vehicle], state.fleet[vehicle]
         marks["parked_at"] = marks["draft"] = state.heap_place[vehicle] = NONE
@@ -135,8 +135,8 @@ def _no_step(kind: int) -> Outcome:
 @inlined
 def _in_range(values: np.ndarray, highest: int) -> bool:
     outside = 0
-    for index in range(len(values)):
-        outside |= values[index] | (highest - values[index])
+    for position in range(len(values)):
+        outside |= values[position] | (highest - values[position])
     return outside >= 0
 
 

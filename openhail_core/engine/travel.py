@@ -8,6 +8,8 @@ from openhail_core.compiling import entry, inlined, kernel
 from openhail_core.engine.world import FROM_S, INTEGRAL, VALUE, Record
 from openhail_core.scenario.clock import DAY_S, INSTANT_S
 
+Metric = tuple[bool, float, float, float]
+
 
 @inlined
 def straight_km(east_km: float, north_km: float) -> float:
@@ -17,12 +19,22 @@ def straight_km(east_km: float, north_km: float) -> float:
 @inlined
 def distance_km(rules: Record, x_km: float, y_km: float, to_x_km: float, to_y_km: float) -> float:
     """The distance driven between two points; never less than the detour times the line."""
-    east_km, north_km = to_x_km - x_km, to_y_km - y_km
-    if rules["street_grid"]:
-        cos, sin = rules["grid_cos"], rules["grid_sin"]
+    return metric_km(metric_of(rules), to_x_km - x_km, to_y_km - y_km)
+
+
+@inlined
+def metric_of(rules: Record) -> Metric:
+    """Read once before a loop, it lets the loop be vectorised."""
+    return rules["street_grid"], rules["grid_cos"], rules["grid_sin"], rules["detour_factor"]
+
+
+@inlined
+def metric_km(metric: Metric, east_km: float, north_km: float) -> float:
+    street_grid, cos, sin, detour_factor = metric
+    if street_grid:
         blocks_km = abs(east_km * cos - north_km * sin) + abs(east_km * sin + north_km * cos)
-        return blocks_km * rules["detour_factor"]
-    return straight_km(east_km, north_km) * rules["detour_factor"]
+        return blocks_km * detour_factor
+    return straight_km(east_km, north_km) * detour_factor
 
 
 @inlined

@@ -113,6 +113,11 @@ def plan_ride(
 
 
 @inlined
+def energy_to_spare_kwh(km: float, kwh_per_km: float) -> float:
+    """The energy that the masks ask for, where `km` includes the way on to a post."""
+    return km * kwh_per_km + SPARE_KWH
+
+
+@inlined
 def can_spare(spec: Record, energy_kwh: float, km: float) -> bool:
-    """The masks' test of energy, where `km` includes the way on to a post."""
-    return energy_kwh >= km * spec["kwh_per_km"] + SPARE_KWH
+    return energy_kwh >= energy_to_spare_kwh(km, spec["kwh_per_km"])

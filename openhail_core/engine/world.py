@@ -48,8 +48,8 @@ NEAR = np.dtype([("least_km", "f4"), ("location", "i4")])
 # A cell by its offset from another, and the least drive from there to a vehicle filed in it.
 RING = np.dtype([("least_km", "f4"), ("offset", "i4")])
 
-# Measured best on Manhattan, from 100 to 20,000 vehicles.
-_CELLS_PER_VEHICLE = 0.5
+# Measured best on Manhattan, at 2,000 and 20,000 vehicles.
+_CELLS_PER_VEHICLE = 1.0
 _SLACK_CELLS = 0.7
 FLOAT32_ERROR = 1e-6  # relative, with room to spare
 _MOST_BLOCKS = 2048

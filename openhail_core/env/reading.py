@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from openhail_core.engine.observed import Rows, Scratch, Vehicles
+from openhail_core.engine.observed import POST_SEEN, Rows, Scratch, Vehicles
 from openhail_core.engine.places import measure_reserves
 from openhail_core.engine.state import new_sites
 from openhail_core.engine.world import world_of
@@ -29,18 +29,20 @@ class ObservationReader:
         self.slots = slots = scenario.decisions.request_slots
         self.locations = len(scenario.layout.posts)
         self.scratch = Scratch(
-            new_sites(scenario),
-            np.empty(slots, REQUEST),
-            np.empty(vehicles),
-            np.empty(vehicles, np.int64),
-            scenario.layout.battery_kwh.copy(),
+            sites=new_sites(scenario),
+            site_km=np.empty((3, self.locations)),
+            requests=np.empty(slots, REQUEST),
+            squares=np.empty(vehicles),
+            listed=np.empty(vehicles, np.int64),
+            battery_kwh=scenario.layout.battery_kwh.copy(),
+            posts_seen=np.empty(vehicles, POST_SEEN),
         )
         self._has_outages = bool(scenario.infrastructure.outages)
         self._shapes = (
             *((vehicles, 2), (vehicles,), (vehicles,), (vehicles,)),
             *((slots,), (slots, 2), (slots, 2), (slots,)),
         )
-        measure_reserves(self.world.rules, self.world.near_sites, self.scratch.sites)
+        self._measure_posts()
 
     def read(self, observation: Mapping[str, Any]) -> tuple[float, Vehicles, Rows]:
         """Return the time, the vehicles and the request rows, and note the posts in service."""
@@ -76,4 +78,11 @@ class ObservationReader:
         sites = self.scratch.sites
         if not np.array_equal(sites["capacity"], capacity):
             sites["capacity"] = capacity
-            measure_reserves(self.world.rules, self.world.near_sites, sites)
+            self._measure_posts()
+
+    def _measure_posts(self) -> None:
+        measure_reserves(self.world.rules, self.world.near_sites, self.scratch.sites)
+        self.scratch.site_km[:] = [
+            self.scratch.sites[name] for name in ("x_km", "y_km", "reserve_km")
+        ]
+        self.scratch.posts_seen["x_km"] = np.nan

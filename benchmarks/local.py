@@ -1,0 +1,104 @@
+"""Measurements in process. Each is taken after a first call, so none holds compile time."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from statistics import median
+
+import gymnasium
+import numpy as np
+
+from openhail_core import OpenhailEnv, Scenario, make_controller, simulate
+from openhail_core.simulation import play
+
+_RESIDENT_MB = """
+import re, numpy, openhail_core
+def resident_mb():
+    return int(re.search(r"VmRSS:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e6
+def played(seed):
+    env = openhail_core.OpenhailEnv("manhattan-2000", dispatcher="nearest")
+    env.reset(seed=seed)
+    while not env.step(([0], numpy.zeros(2000, int), -1))[2]:
+        env.reposition_mask()
+    return env
+envs = [played(seed) for seed in range(10)]
+before_mb = resident_mb()
+envs += [played(seed) for seed in range(10, 50)]
+print((resident_mb() - before_mb) / 40)
+"""
+
+
+def median_s(
+    work: Callable[[], object], repeats: int, clock: Callable[[], float] = time.process_time
+) -> float:
+    work()
+    times_s = []
+    for _ in range(repeats):
+        started_s = clock()
+        work()
+        times_s.append(clock() - started_s)
+    return median(times_s)
+
+
+def simulate_s(scenario: Scenario, controller: str = "nearest", repeats: int = 15) -> float:
+    seeds = iter(range(repeats + 1))
+    return median_s(lambda: simulate(scenario, controller, next(seeds)), repeats)
+
+
+def stepped_day_s(scenario: Scenario) -> float:
+    env = OpenhailEnv(scenario)
+    return median_s(lambda: play(env, "nearest", seed=1), repeats=3)
+
+
+def env_at_noon(scenario: Scenario) -> OpenhailEnv:
+    """An env showing a request, halfway through its day."""
+    env, controller = OpenhailEnv(scenario), make_controller("nearest", scenario)
+    observation, _ = env.reset(seed=1)
+    while observation["time"] < 43200 or observation["epoch_type"] != 3:
+        observation = env.step(controller(observation))[0]
+    return env
+
+
+def thread_speedup(scenario: Scenario, members: int = 16) -> float:
+    """Wall time of a day on one thread over that on two, in alternating runs."""
+    slots, vehicles, _ = scenario.sizes
+    actions = np.zeros((members, slots), int), np.zeros((members, vehicles), int), -np.ones(members)
+
+    def day_s(envs: gymnasium.vector.VectorEnv) -> float:
+        started_s = time.perf_counter()
+        envs.reset(seed=1)
+        while not envs.step(actions)[2].all():
+            pass
+        return time.perf_counter() - started_s
+
+    one, two = (
+        gymnasium.make_vec(
+            "openhail_core:Openhail-v0",
+            num_envs=members,
+            scenario=scenario,
+            dispatcher="nearest",
+            num_threads=threads,
+        )
+        for threads in (1, 2)
+    )
+    return median([day_s(one) / day_s(two) for _ in range(7)])
+
+
+def memory_per_env_mb() -> float:
+    """Resident memory for each of 40 further envs that have played a day, in a new process."""
+    return float(subprocess.check_output([sys.executable, "-c", _RESIDENT_MB]))
+
+
+def command_s(cold: bool) -> float:
+    """Wall time of `openhail run manhattan-100` from start to exit, with or without a cache."""
+    command = [sys.executable, "-c", "from openhail_cli.main import main; main()"]
+    with tempfile.TemporaryDirectory() as empty:
+        variables = os.environ | ({"NUMBA_CACHE_DIR": empty} if cold else {})
+        started_s = time.perf_counter()
+        subprocess.run(
+            [*command, "run", "manhattan-100"], env=variables, check=True, capture_output=True
+        )
+        return time.perf_counter() - started_s
