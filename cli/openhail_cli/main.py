@@ -27,6 +27,6 @@ def describe() -> None:
 def main() -> None:
     try:
         app()
-    except (OpenhailError, MissingExtraError, OSError) as error:
+    except (OpenhailError, MissingExtraError, OSError, MemoryError) as error:
         print(f"openhail: {error}", file=sys.stderr)
         sys.exit(1)

@@ -37,8 +37,7 @@ def run(
     """Run one episode with a controller and print its summary."""
     from openhail_core import load_scenario, simulate
 
-    # As `python -m` does, so that a controller beside the user is found; last, to shadow nothing.
-    sys.path.append(str(Path.cwd()))
+    _look_for_controllers_here()
     if record and not record.parent.is_dir():
         raise typer.BadParameter(f"There is no folder {record.parent}.", param_hint="--record")
     if url:
@@ -62,6 +61,7 @@ def demo(
     from openhail_core import load_scenario, warm_up
     from openhail_server.launch import local_server
 
+    _look_for_controllers_here()
     load_scenario(scenario)
     # Compiled here, where the user can be told; the server then loads it from the cache.
     with compile_notice():
@@ -74,6 +74,11 @@ def demo(
     )
     print(f"\n{played.summary.epochs:,} remote steps in {played.agent_s + played.env_s:.2f} s.")
     print("To watch a fleet on a map, run `openhail serve` and open the address that it prints.")
+
+
+def _look_for_controllers_here() -> None:
+    # As `python -m` does, but last, so as to shadow nothing.
+    sys.path.append(str(Path.cwd()))
 
 
 def _record_locally(scenario: str, controller: str, seed: int, path: Path) -> "Summary":

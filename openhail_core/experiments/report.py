@@ -10,8 +10,8 @@ import matplotlib
 
 from openhail_core.experiments.plots import MOST_PLOTTED, Plotter
 from openhail_core.experiments.results import Results, Row
-from openhail_core.experiments.tables import replacing
 from openhail_core.experiments.wording import DETAIL, HEADLINE, text_table
+from openhail_core.writing import replacing
 
 _TITLES = {
     "reward": "Reward",

@@ -1,29 +1,17 @@
 """Writes rows as CSV and Parquet."""
 
-import contextlib
 import csv
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
 
 from openhail_core.experiments.results import Row
+from openhail_core.writing import replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield where to write a file that then takes the place of `path` whole."""
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_csv(rows: list[Row], path: Path) -> None:

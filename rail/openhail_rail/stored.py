@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from openhail_core.errors import DataError
+from openhail_core.writing import replacing
 from openhail_rail.errors import first_problem
 
 FORMAT = 1
@@ -58,6 +59,5 @@ def write_stored(content: Stored, path: Path) -> None:
     """Replace a file in one step. Equal content gives equal bytes."""
     raw = content.model_dump_json().encode() + b"\n"
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(gzip.compress(raw, mtime=0) if path.suffix == ".gz" else raw)
-    partial.replace(path)
+    with replacing(path) as draft:
+        draft.write_bytes(gzip.compress(raw, mtime=0) if path.suffix == ".gz" else raw)
