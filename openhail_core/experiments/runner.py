@@ -19,6 +19,7 @@ from openhail_core.experiments.results import RESULTS_FILE, Results, Variation
 from openhail_core.experiments.statistics import summarise
 from openhail_core.experiments.tasks import Outcome, Task, warm_up_controller
 from openhail_core.experiments.variations import cross_axes
+from openhail_core.writing import replacing
 
 # Told how many tasks are finished, how many of them failed, and how many there are.
 Progress = Callable[[int, int, int], object]
@@ -148,7 +149,7 @@ def _perform_all(
 def _write_all(results: Results, folder: Path) -> None:
     if not results.rows:
         return
-    with tables.replacing(folder / RESULTS_FILE) as draft:
+    with replacing(folder / RESULTS_FILE) as draft:
         draft.write_text(results.model_dump_json(), encoding="utf-8")
     summary = summarise(results)
     tables.write_csv(results.rows, folder / "episodes.csv")
