@@ -42,6 +42,8 @@ def entry(function: Function) -> Function:
     _CONFIG.CACHE_DIR = str(cache_folder(Path(inspect.getfile(function)).parent))
     try:
         return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    except RuntimeError:  # Numba found no folder that it may write to.
+        return numba.njit(nogil=True, **_OPTIONS)(function)
     finally:
         _CONFIG.CACHE_DIR = users_folder
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from openhail_core.compiling import direct, entry
-from openhail_core.engine import observed
+from openhail_core.engine import observed_rules
 from openhail_core.engine.episode import Autopilot
 from openhail_core.engine.state import (
     ASK_AT_CLOCK,
@@ -56,7 +56,7 @@ class RuleController:
             serve,
             reposition,
         )
-        direct(observed.decide, *arguments)(*arguments)
+        direct(observed_rules.decide, *arguments)(*arguments)
         return serve, reposition, np.array(_NO_TIME)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from openhail_core.engine import observed
+from openhail_core.engine import observed_masks
 from openhail_core.env.actions import check_range, parse_codes
 from openhail_core.env.reading import ObservationReader
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
@@ -28,7 +28,9 @@ def reposition_mask(
 
 def read_assignment_mask(reader: ObservationReader, observation: Mapping[str, Any]) -> np.ndarray:
     mask = np.zeros((reader.slots, reader.vehicles + 1), bool)
-    observed.fill_assignment_mask(reader.world, reader.scratch, *reader.read(observation), mask)
+    observed_masks.fill_assignment_mask(
+        reader.world, reader.scratch, *reader.read(observation), mask
+    )
     return mask
 
 
@@ -42,5 +44,5 @@ def read_reposition_mask(
         check_range("serve", serve, reader.vehicles)
     _, vehicles, rows = reader.read(observation)
     mask = np.ones((reader.vehicles, 1 + reader.locations), bool)
-    observed.fill_reposition_mask(reader.world, reader.scratch, vehicles, rows, serve, mask)
+    observed_masks.fill_reposition_mask(reader.world, reader.scratch, vehicles, rows, serve, mask)
     return mask

@@ -8,7 +8,7 @@ from openhail_core.compiling import inlined, kernel
 from openhail_core.controllers.planning.kernels import outlook, values
 from openhail_core.controllers.planning.kernels.desk import Demand, Desk, Sight
 from openhail_core.engine.matching import add_candidate, choose_vehicles, would_rank
-from openhail_core.engine.observed import _read_row, _square_reach
+from openhail_core.engine.observed import read_row, square_reach
 from openhail_core.engine.places import closest_post
 from openhail_core.engine.travel import arrival_s, straight_km
 from openhail_core.engine.vehicle import can_spare, km_to_rider, latest_pickup_s
@@ -43,7 +43,7 @@ def _find_candidates(
     x_km, y_km = request["destination_x_km"], request["destination_y_km"]
     reserve_km = closest_post(rules, world.near_sites, desk.sites, x_km, y_km)[1]
     limit_s = latest_pickup_s(rules, request)
-    reach = _square_reach(rules, head["now_s"], limit_s)
+    reach = square_reach(rules, head["now_s"], limit_s)
     x_km, y_km = request["origin_x_km"], request["origin_y_km"]
     for vehicle in range(len(demand.squares)):
         demand.squares[vehicle] = (loc[vehicle, 0] - x_km) ** 2 + (loc[vehicle, 1] - y_km) ** 2
@@ -80,7 +80,7 @@ def _find_candidates(
         if cost <= worst and would_rank(matching, row, wanted, cost, vehicle):
             worst = add_candidate(matching, row, wanted, cost, vehicle, worst)
             if head["learned"]:
-                reach = min(reach, _square_reach(rules, head["now_s"], worst))
+                reach = min(reach, square_reach(rules, head["now_s"], worst))
             elif per_km > 0.0:
                 reach = min(reach, ((worst - least) / per_km) ** 2)
 
@@ -91,7 +91,7 @@ def assign(
 ) -> int:
     """Fill `serve`, keeping `spares` more candidates a row. Returns the number of requests."""
     rules, head, vehicles, waiting = world.rules[0], desk.head[0], len(desk.cars), 0
-    while waiting < len(serve) and _read_row(sight.rows, waiting, demand.requests[waiting]):
+    while waiting < len(serve) and read_row(sight.rows, waiting, demand.requests[waiting]):
         waiting += 1
     newest_s = head["newest_s"]
     for row in range(waiting):

@@ -12,7 +12,7 @@ from openhail_core.compiling import entry, inlined, kernel
 from openhail_core.controllers.planning.kernels import assigning, cover, network, outlook, values
 from openhail_core.controllers.planning.kernels.desk import Brain, Demand, Desk, Sight
 from openhail_core.controllers.planning.kernels.options import list_options, wants_post
-from openhail_core.engine.observed import _free
+from openhail_core.engine.observed import observed_free
 from openhail_core.engine.places import measure_reserves
 from openhail_core.engine.vehicle import Free, km_to_rider, plan_ride
 from openhail_core.engine.world import World
@@ -96,7 +96,7 @@ def _record_ride(
         demand.requests[row],
         desk.cars[vehicle],
     )
-    free = _free(sight.vehicles, vehicle)
+    free = observed_free(sight.vehicles, vehicle)
     network.bill(rules, world.specs[vehicle], desk, brain, vehicle, free)
     car["x_km"], car["y_km"], car["energy_kwh"] = after.x_km, after.y_km, after.energy_kwh
     if head["rides"] == len(brain.rides):
@@ -109,7 +109,7 @@ def _record_ride(
     for rank in range(demand.matching.rows[row]["candidates"]):
         other = demand.matching.candidates[row, rank]["vehicle"]
         if other != vehicle and ride["backup"] == NONE:
-            backup = _free(sight.vehicles, other)
+            backup = observed_free(sight.vehicles, other)
             further_km = km_to_rider(rules, backup.x_km, backup.y_km, request) - km
             ride["backup"], ride["saving"] = other, further_km * rules["cost_per_km"]
 
@@ -127,7 +127,7 @@ def _review(
             continue
         if not everyone and job != codes.DROPPED_OFF:
             continue
-        free, spot = _free(sight.vehicles, vehicle), desk.spots[car["spot"]]
+        free, spot = observed_free(sight.vehicles, vehicle), desk.spots[car["spot"]]
         held_km = cover.range_km(world.specs[vehicle], free.energy_kwh)
         # Where the planner left an idle vehicle be, it would leave a fuller one too.
         is_parked = job == codes.IDLE and not head["learned"]
@@ -169,7 +169,7 @@ def decide(
     ):
         vehicle = serve[row]
         if vehicle < len(reposition):
-            free, car = _free(sight.vehicles, vehicle), desk.cars[vehicle]
+            free, car = observed_free(sight.vehicles, vehicle), desk.cars[vehicle]
             after = plan_ride(rules, world.specs[vehicle], free, demand.requests[row])[2]
             if network.is_training(brain):
                 _record_ride(world, desk, demand, brain, sight, row, vehicle, after)
