@@ -23,6 +23,8 @@ from openhail_core.scenario.city_format import (
     read_only,
 )
 
+# A date with under this share of the usual trips holds only strays.
+STRAY_DAY_SHARE = 0.1
 POINT_FIELDS = ("origin_x_km", "origin_y_km", "destination_x_km", "destination_y_km")
 RECORDED_TRIP = np.dtype(
     [

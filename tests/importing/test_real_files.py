@@ -65,7 +65,9 @@ def test_a_usable_file_imports(name, tmp_path):
     report, city = import_real(tmp_path, name)
 
     assert report["rows_read"] == ROWS[name]
-    assert report["rows_kept"] == city.demand_count.sum() == recorded_times(city).total()
+    assert report["rows_kept"] == recorded_times(city).total()
+    busiest = sorted(len(city.recorded_trips(date.fromisoformat(day))) for day in city.days)[::-1]
+    assert city.demand_count.sum() == sum(busiest[: report["days"]])
 
 
 @pytest.mark.parametrize("name", CAUSES)

@@ -133,6 +133,16 @@ def test_one_late_row_settles_the_order_of_all(tmp_path):
     assert run_import(tmp_path, content)[1].days == ("2019-03-05", "2019-03-23")
 
 
+def test_one_spelling_does_not_settle_the_order_of_another(tmp_path):
+    content = csv_text(lambda t: t.strftime("%m/%d/%Y %H:%M" if t.day > 12 else "%d.%m.%Y %H:%M"))
+
+    with pytest.raises(DataError, match=r"ambiguous: 05\.03\.2019"):
+        run_import(tmp_path, content)
+
+    _, city = run_import(tmp_path, content, date_order="day-first")
+    assert city.days == ("2019-03-05", "2019-03-23")
+
+
 def test_dates_half_converted_by_a_spreadsheet_are_pointed_out(tmp_path):
     content = csv_text(
         lambda t: t.strftime("%m/%d/%Y %H:%M:%S" if t.day > 12 else "%Y-%d-%m %H:%M:%S")

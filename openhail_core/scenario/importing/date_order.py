@@ -1,6 +1,7 @@
 """Reading the distinct dates of a file, and deciding whether day or month comes first."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
@@ -8,13 +9,34 @@ from pathlib import Path
 from openhail_core.errors import DataError
 from openhail_core.scenario.dates import DateOrder, parse_date
 
+SEPARATOR = re.compile(r"\d(\W)")
 YEAR_LAST = re.compile(r"(\d\d?)\W+(\d\d?)\W+(\d{4}|\d\d)\W*")
 
 
 def read_dates(
     path: Path, rows_by_text: Mapping[str, int], order: DateOrder | None
 ) -> dict[str, date | None]:
-    """Read every date in one order: the given one, or the only one that the dates allow."""
+    """Read every date: in the given order, or in the only one that dates spelled like it allow.
+
+    Spellings are settled apart, since 11.03.2019 beside 03/13/2019 comes from another locale.
+    """
+    by_spelling: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for text, rows in rows_by_text.items():
+        separator = SEPARATOR.search(text)
+        by_spelling[separator[1] if separator else ""][text] = rows
+    dates: dict[str, date | None] = {}
+    for alike in by_spelling.values():
+        try:
+            # Among several spellings, the given order is for those that do not settle their own.
+            dates |= _read_in_one_order(path, alike, order if len(by_spelling) == 1 else None)
+        except DataError:
+            dates |= _read_in_one_order(path, alike, order)
+    return {text: dates[text] for text in rows_by_text}
+
+
+def _read_in_one_order(
+    path: Path, rows_by_text: Mapping[str, int], order: DateOrder | None
+) -> dict[str, date | None]:
     readings = {way: {text: parse_date(text, way) for text in rows_by_text} for way in DateOrder}
     month_first, day_first = readings.values()
     differing = sorted(text for text in rows_by_text if month_first[text] != day_first[text])

@@ -10,6 +10,7 @@ import numpy as np
 from openhail_core.scenario.city import POINT_FIELDS, RECORDED_TRIP
 from openhail_core.scenario.city_format import QUARTERS_PER_DAY, day_file, write_arrays
 from openhail_core.scenario.clock import DAY_S, DAY_START_S, QUARTER_S
+from openhail_core.scenario.importing.coverage import Coverage
 from openhail_core.scenario.importing.folder import write_demand
 
 READ_ROWS = 500_000
@@ -24,6 +25,7 @@ class Days:
 
     def __init__(self, scratch: Path, zones: int, has_points: bool) -> None:
         self.trips_by_day: Counter[date] = Counter()
+        self.coverage = Coverage()
         self._trips_by_simulated_day: Counter[int] = Counter()
         self.pickups_by_zone = np.zeros(zones, np.int64)
         self._scratch = scratch
@@ -44,30 +46,26 @@ class Days:
         for number, count, stop in zip(numbers, counts, counts.cumsum(), strict=True):
             day = _date(number)
             self.trips_by_day[day] += int(count)
+            self.coverage.add(day, records["time_s"][stop - count : stop])
             with (self._scratch / str(day)).open("ab") as file:
                 file.write(records[stop - count : stop].tobytes())
-
-    def full_days(self) -> list[date]:
-        """Return the days left without the strays: mis-dated trips and the eve of a month."""
-        counts = np.sort(list(self.trips_by_day.values()))
-        typical = counts[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
-        return sorted(day for day, trips in self.trips_by_day.items() if trips >= typical / 10)
 
     def busiest_simulated_day(self) -> date:
         trips = self._trips_by_simulated_day
         return _date(max(sorted(trips), key=trips.__getitem__))
 
     def trips_per_day(self) -> float:
-        return float(np.mean([self.trips_by_day[day] for day in self.full_days()]))
+        return float(np.mean([self.trips_by_day[day] for day in self.coverage.pattern_days()]))
 
     def write(self, city: Path, report: Callable[[float], None]) -> tuple[dict[date, str], str]:
         """Write each day and the weekly pattern, and return their checksums."""
         checksums = {}
         patterns = [_Counts() for _ in range(7)]
-        written = 0
+        written, pattern_days = 0, set(self.coverage.pattern_days())
         for day in sorted(self.trips_by_day):
             checksums[day] = write_arrays(city / day_file(day), self._sorted_columns(day))
-            patterns[day.weekday()].add(self._pattern_keys(day))
+            if day in pattern_days:
+                patterns[day.weekday()].add(self._pattern_keys(day))
             (self._scratch / str(day)).unlink()
             written += self.trips_by_day[day]
             report(written / self.trips_by_day.total())

@@ -192,7 +192,7 @@ class _Import:
     def _report(
         self, manifest: Manifest, days: Days, travel: TravelEstimate, lots_km: np.ndarray
     ) -> dict[str, Any]:
-        full_days = days.full_days()
+        full_days = days.coverage.days_without_strays()
         return {
             **self.tally.to_dict(),
             "trips_without_distance": travel.trips_without_distance,
@@ -208,5 +208,5 @@ class _Import:
             "speed_kmh_by_hour": manifest.speed_kmh_by_hour,
             "detour_factor": manifest.detour_factor,
             **self.details,
-            "notes": self.notes + travel.notes(),
+            "notes": self.notes + days.coverage.notes() + travel.notes(),
         }
