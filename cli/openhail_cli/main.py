@@ -1,6 +1,7 @@
 """The `openhail` command: registers the subcommands and reports users' errors plainly."""
 
 import sys
+import warnings
 
 import typer
 
@@ -25,6 +26,7 @@ def describe() -> None:
 
 
 def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"openhail: warning: {message}\n"
     try:
         app()
     except (OpenhailError, MissingExtraError, OSError, MemoryError) as error:

@@ -2,17 +2,16 @@
 
 import datetime
 import functools
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from openhail_core.engine.travel import fill_missing_distances
 from openhail_core.engine.world import world_of
-from openhail_core.errors import ScenarioError
 from openhail_core.scenario import pattern
 from openhail_core.scenario.city import City
 from openhail_core.scenario.clock import DAY_S, DAY_START_S, QUARTER_S
+from openhail_core.scenario.drawable import check_drawable, days_of, weekdays_of
 from openhail_core.scenario.pattern import REQUEST
 from openhail_core.scenario.settings import GivenRequests, Scenario
 
@@ -34,7 +33,7 @@ def stream(seed: int, *purpose: int) -> np.random.Generator:
 def draw_fleet(scenario: Scenario, seed: int) -> FleetStart:
     if start := scenario.fleet.start:
         return FleetStart(np.array(start.position_km, float), np.array(start.energy_kwh, float))
-    city, random = _city_within_area(scenario), stream(seed, FLEET_STREAM)
+    city, random = scenario.load_city(), stream(seed, FLEET_STREAM)
     lots = random.choice(len(city.lots_km), scenario.fleet.vehicles, p=_lot_shares(city))
     share = random.uniform(0.5, 1.0, scenario.fleet.vehicles)
     return FleetStart(city.lots_km[lots], share * scenario.layout.battery_kwh)
@@ -42,10 +41,11 @@ def draw_fleet(scenario: Scenario, seed: int) -> FleetStart:
 
 def draw_requests(scenario: Scenario, seed: int) -> np.ndarray:
     """Return the episode's requests as REQUEST rows in order of time."""
+    check_drawable(scenario)
     demand, horizon = scenario.demand, scenario.horizon
     parts = [_given_requests(demand.requests)] if demand.requests else []
     if not demand.requests or demand.surges:
-        for day in range(int(horizon.start_s // DAY_S), math.ceil(horizon.end_s / DAY_S)):
+        for day in days_of(scenario):
             parts += _draw_one_day(scenario, seed, day)
     requests = parts[0] if len(parts) == 1 else np.concatenate(parts)
     if (np.diff(requests["time_s"]) < 0).any():
@@ -59,23 +59,18 @@ def draw_requests(scenario: Scenario, seed: int) -> np.ndarray:
 
 def weekday_of(scenario: Scenario, seed: int, day: int = 0) -> int:
     """Return the weekday (0 is Monday) whose pattern a day of the episode follows."""
-    demand, weekdays = scenario.demand, _weekdays(scenario.load_city())
+    demand, weekdays = scenario.demand, weekdays_of(scenario.load_city())
     if demand.replay_day:
         return (demand.replay_day.weekday() + day) % 7
     if demand.weekday is None:
         first = int(stream(seed, DEMAND_STREAM).integers(len(weekdays)))
-    elif demand.weekday in weekdays:
-        first = weekdays.index(demand.weekday)
     else:
-        raise ScenarioError(
-            f"demand.weekday is {demand.weekday}, on which the city has no trips. "
-            f"Choose from: {list(weekdays)}, where 0 is Monday."
-        )
+        first = weekdays.index(demand.weekday)
     return weekdays[(first + day) % len(weekdays)]
 
 
 def _draw_one_day(scenario: Scenario, seed: int, day: int) -> list[np.ndarray]:
-    demand, city = scenario.demand, _city_within_area(scenario)
+    demand, city = scenario.demand, scenario.load_city()
     weekday, random = weekday_of(scenario, seed, day), stream(seed, DEMAND_STREAM, day)
     parts, volume = [], demand.requests_per_day
     if not demand.requests:
@@ -134,11 +129,6 @@ def _draw_surge(
 ) -> np.ndarray:
     """Draw the requests that a surge adds to one day of `volume` usual ones."""
     surge, city = scenario.demand.surges[number], scenario.load_city()
-    if unknown := [zone for zone in surge.zones if zone not in city.zone_ids]:
-        raise ScenarioError(
-            f"demand.surges[{number}].zones holds {unknown[0]}, which is not a zone of "
-            f"{city.name}. Choose from: {', '.join(city.zone_ids[:300])}."
-        )
     start_s, end_s = surge.start_s - day * DAY_S, surge.end_s - day * DAY_S
     if end_s <= 0 or start_s >= DAY_S:
         return np.empty(0, REQUEST)
@@ -167,13 +157,6 @@ def _replay(city: City, date: datetime.date, random: np.random.Generator) -> np.
     trips = np.concatenate(
         [today[today["time_s"] >= DAY_START_S], tomorrow[tomorrow["time_s"] < DAY_START_S]]
     )
-    if not len(trips):
-        days = f"{city.days[0]} to {city.days[-1]}" if city.days else "no day"
-        raise ScenarioError(
-            f"demand.replay_day needs trips from 03:00 on {date} to 03:00 the day after, but "
-            f"{city.name} has none then; its records cover {days}. Choose another day, shorten "
-            "the horizon, or import that day's trips."
-        )
     requests = np.empty(len(trips), REQUEST)
     for name in REQUEST.names or ():
         requests[name] = trips[name]
@@ -198,23 +181,6 @@ def _given_requests(given: GivenRequests) -> np.ndarray:
 
 def _set_end(requests: np.ndarray, rows: np.ndarray | slice, end: str, km: np.ndarray) -> None:
     requests[f"{end}_x_km"][rows], requests[f"{end}_y_km"][rows] = km.T
-
-
-def _city_within_area(scenario: Scenario) -> City:
-    city, bounds_km = scenario.load_city(), scenario.layout.bounds_km
-    low_km, high_km = np.array(city.area_km).T
-    if (low_km < bounds_km[0] - 1e-7).any() or (high_km > bounds_km[1] + 1e-7).any():
-        raise ScenarioError(
-            f"area is {scenario.layout.area_km.T.tolist()}, but requests or vehicles are drawn "
-            f"from {city.name}, which lies outside it. Leave area out, or give demand.requests "
-            "and fleet.start."
-        )
-    return city
-
-
-@functools.lru_cache(maxsize=8)
-def _weekdays(city: City) -> tuple[int, ...]:
-    return tuple(np.flatnonzero(np.bincount(city.demand_weekday, city.demand_count)).tolist())
 
 
 @functools.lru_cache(maxsize=8)

@@ -11,7 +11,9 @@ from typing import Any
 
 from openhail_core.errors import ScenarioError
 from openhail_core.scenario.city import bundled_cities
+from openhail_core.scenario.drawable import check_drawable, warn_of_unrecorded_hours
 from openhail_core.scenario.files import read_scenario_file
+from openhail_core.scenario.overriding import merge
 from openhail_core.scenario.settings import Scenario
 from openhail_core.scenario.validation import validate
 
@@ -30,6 +32,8 @@ def load_scenario(source: ScenarioSource) -> Scenario:
     if scenario.city is not None and scenario.city not in bundled_cities():
         scenario._city_folder = Path(scenario.city)
     scenario.layout  # noqa: B018 - faults that only the city shows should surface on loading
+    check_drawable(scenario)
+    warn_of_unrecorded_hours(scenario)
     return scenario
 
 
@@ -106,21 +110,12 @@ def _gather_keys(source: Any, folder: Path | None, depth: int = 0) -> dict[str, 
     base = keys.pop("extends", None)
     # A section left empty in YAML reads as null, and changes nothing.
     keys = {name: value for name, value in keys.items() if not _is_empty_section(name, value)}
-    return keys if base is None else _merge(_gather_keys(base, folder, depth + 1), keys)
+    return keys if base is None else merge(_gather_keys(base, folder, depth + 1), keys)
 
 
 def _is_empty_section(name: str, value: Any) -> bool:
     field = Scenario.model_fields.get(name)
     return value is None and field is not None and field.default is not None
-
-
-def _merge(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
-    # Only sections merge: a list, or a table by time of day, is one value.
-    merged = base | {"description": ""} | overrides
-    for name, section in overrides.items():
-        if isinstance(section, Mapping) and isinstance(base.get(name), Mapping):
-            merged[name] = {**base[name], **section}
-    return merged
 
 
 def _locate_city(city: str, folder: Path) -> str:

@@ -123,7 +123,9 @@ def validate(schema: TypeAdapter[Message], message: Any, limits: Limits) -> Mess
 def explain(problems: Any) -> OpenhailError:
     """Word the first of pydantic's complaints; in a union, that of the nearest alternative."""
     first = problems[0]["loc"][:2]
-    problem = max((p for p in problems if p["loc"][:2] == first), key=lambda p: len(p["loc"]))
+    alternatives = (p for p in problems if p["loc"][:2] == first)
+    # Where either would do, ask for a plain list rather than a packed array.
+    problem = max(alternatives, key=lambda p: (len(p["loc"]), p["type"] == "list_type"))
     # pydantic puts the names of a union's alternatives in the path.
     path = [str(part)[:40] for part in problem["loc"] if not _is_type_name(part)]
     kind = OpenhailError

@@ -168,6 +168,6 @@ def test_a_surge_multiplies_its_zones_demand_and_leaves_the_usual_requests():
         ({"area": {"x_km": [0, 1], "y_km": [0, 1]}}, "Leave area out"),
     ],
 )
-def test_what_the_city_cannot_give_is_refused_by_name(sections, words):
+def test_what_the_city_cannot_give_is_refused_by_name_on_loading(sections, words):
     with pytest.raises(ScenarioError, match=words):
-        simulate(changed(**sections))
+        changed(**sections)

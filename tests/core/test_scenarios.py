@@ -56,6 +56,26 @@ def test_extends_overrides_single_keys_and_finds_files_beside_the_file(tmp_path)
     assert (fleet.vehicles, fleet.battery_kwh, fleet.charge_kw) == (500, 30, 50)
 
 
+@pytest.mark.parametrize(
+    ("section", "key", "stronger"),
+    [
+        ("fleet", "battery_kwh", "fleet.types"),
+        ("fleet", "speed_kmh", "travel.speed_kmh_by_time"),
+        ("prices", "cost_per_kwh", "prices.cost_per_kwh_by_time"),
+    ],
+)
+def test_an_override_that_the_base_makes_idle_is_pointed_out(section, key, stronger):
+    with pytest.warns(UserWarning, match=f"{section}.{key} has no effect.*{stronger}"):
+        with_overrides("manhattan-realistic", {section: {key: 9}})
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_override_that_also_clears_the_stronger_key_takes_effect():
+    overrides = {"fleet": {"battery_kwh": 9, "types": []}}
+
+    assert set(with_overrides("manhattan-realistic", overrides).layout.battery_kwh) == {9}
+
+
 def test_a_file_that_extends_itself_is_refused(tmp_path):
     (tmp_path / "loop.yaml").write_text("extends: loop.yaml\n")
 

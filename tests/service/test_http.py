@@ -249,3 +249,18 @@ def test_metrics_count_steps_and_errors(server, session):
     server.http.post(f"{session}/step", json={"action": {}, "number": 9})
     assert server.metric(names[1]) == before[1] + 1
     assert server.metric("openhail_sessions") >= 1
+
+
+def test_a_bare_number_for_serve_is_told_to_be_a_list(server, session):
+    reply = server.http.post(f"{session}/step", json={"action": {"serve": 1}})
+
+    assert "action.serve: Input should be a valid list" in reply.json()["error"]["message"]
+
+
+def test_what_the_city_cannot_give_is_refused_before_a_session_opens(server):
+    scenario = {"extends": "manhattan-100", "demand": {"weekday": 6}}
+
+    reply = server.http.post("/v1/sessions", json={"scenario": scenario})
+
+    assert reply.is_client_error
+    assert "demand.weekday is 6" in reply.json()["error"]["message"]

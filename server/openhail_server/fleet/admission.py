@@ -1,6 +1,5 @@
 """Check what a scenario implies against the limits, before anything large is allocated."""
 
-import datetime
 import functools
 import math
 from collections.abc import Mapping
@@ -10,7 +9,8 @@ import numpy as np
 
 from openhail_core.errors import ScenarioError
 from openhail_core.scenario.city import City, cities_in
-from openhail_core.scenario.clock import DAY_S, DAY_START_S, QUARTER_S, QUARTERS_PER_DAY
+from openhail_core.scenario.clock import DAY_START_S, QUARTER_S, QUARTERS_PER_DAY
+from openhail_core.scenario.drawable import check_drawable, days_of, recorded_date
 from openhail_core.scenario.loading import load_untrusted_scenario
 from openhail_core.scenario.settings import Scenario
 from openhail_server.decoding import check_depth
@@ -39,6 +39,7 @@ def admit_scenario(
             "Copy the same folder to both ends."
         )
     _check_sizes(scenario, settings)
+    check_drawable(scenario)
     return scenario
 
 
@@ -73,25 +74,18 @@ def _most_epochs(scenario: Scenario, requests: int) -> float:
 
 def most_requests(scenario: Scenario) -> int:
     """Return a bound on the requests drawn for one episode. Days are drawn whole."""
-    demand, horizon = scenario.demand, scenario.horizon
-    days = range(int(horizon.start_s // DAY_S), math.ceil(horizon.end_s / DAY_S))
+    demand, days = scenario.demand, days_of(scenario)
     per_day = demand.requests_per_day
     if demand.requests:
         usual = len(demand.requests.time_s)
     elif demand.replay_day:
         city, first = scenario.load_city(), demand.replay_day.toordinal()
         # A simulated day runs into the next date.
-        counts = [_recorded_count(city, first + day) for day in range(days.start, days.stop + 1)]
+        counts = [recorded_date(city, first + day).trips for day in (*days, days.stop)]
         usual, per_day = sum(counts), 2 * max(counts)
     else:
         usual = per_day * len(days)
     return usual + math.ceil(per_day * _surge_share(scenario))
-
-
-@functools.lru_cache(maxsize=4096)
-def _recorded_count(city: City, ordinal: int) -> int:
-    ordinal = min(ordinal, datetime.date.max.toordinal())
-    return len(city.recorded_trips(datetime.date.fromordinal(ordinal)))
 
 
 def _surge_share(scenario: Scenario) -> float:

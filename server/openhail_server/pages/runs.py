@@ -57,9 +57,7 @@ class Runner:
 
     def _admit(self, name: str) -> Scenario:
         scenario = admit_scenario(name, self._settings)
-        found = (
-            "`openhail run --record` takes any size, but this page's episode would have {} requests"
-        )
+        found = "Record this episode with `openhail run --record`. Here it would have {} requests"
         self._settings.check("max_page_requests", most_requests(scenario), found)
         return scenario
 
