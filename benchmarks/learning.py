@@ -1,6 +1,7 @@
 """How long PPO, from random weights, takes to pass `nearest` on `manhattan-100`.
 
-It has passed when, over 30 validation seeds, it earns more both with and without kerbside waiting.
+It has passed when, over 30 validation seeds, it earns clearly more both with and without kerbside
+waiting.
 
     python -m benchmarks.learning
 """
@@ -17,6 +18,9 @@ from openhail_core.learning.settings import Settings
 from openhail_core.learning.training import Training
 from openhail_core.learning.validation import Validation
 
+# Several times the 95% interval of a gain over 30 seeds.
+CLEAR_GAIN = 0.05
+
 
 def main() -> None:
     torch.set_num_threads(1)
@@ -32,7 +36,7 @@ def main() -> None:
             gains = judge.gains(training.model.weights())
             shown = ", ".join(f"{label} {gain:+.1%}" for label, gain in gains.items())
             print(f"Iteration {header.iteration}, {header.cpu_s:.0f} s of training: {shown}")
-            return min(gains.values()) > 0
+            return min(gains.values()) > CLEAR_GAIN
 
         if not has_passed(training.header):
             training.run(has_passed)

@@ -26,7 +26,7 @@ def write_curve(checkpoint: Path, curve: list[Point]) -> None:
         writer.writeheader()
         writer.writerows({name: round(value, 4) for name, value in row.items()} for row in rows)
 
-    figure = Figure(figsize=(9, 4.5))
+    figure = Figure(figsize=(7, 4.5))
     axes, minutes = figure.subplots(), [point.cpu_s / 60 for point in curve]
     for index, label in enumerate(curve[0].gains):
         percent = [100 * point.gains[label] for point in curve]
@@ -35,5 +35,4 @@ def write_curve(checkpoint: Path, curve: list[Point]) -> None:
     axes.axhline(0, color="grey", linewidth=0.8)
     axes.set(xlabel="CPU minutes", ylabel="Reward over nearest on validation seeds, %")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
-    figure.subplots_adjust(left=0.08, right=0.7, top=0.97)
-    figure.savefig(picture, dpi=90)
+    figure.savefig(picture, dpi=90, bbox_inches="tight")
