@@ -6,6 +6,7 @@ import numpy as np
 
 from openhail_core.compiling import inlined
 from openhail_core.engine import heap, jobs, lists
+from openhail_core.engine.fetching import fetch_coming_requests, fetch_vehicle
 from openhail_core.engine.filing import file_touched
 from openhail_core.engine.state import DUE, UNSETTLED, State
 from openhail_core.engine.world import Record, World
@@ -55,6 +56,8 @@ def advance(world: World, state: State, asked_s: float, clock_s: float) -> None:
         file_touched(world, state, filing_s)
         if epoch != _NO_EPOCH:
             break
+        for place in range(min(state.work[0]["events"], 3)):
+            fetch_vehicle(world.specs, state, state.heap[place]["vehicle"])
         due_s, change_s = heap.next_due_s(state), _next_change_s(world, state)
         if due_s < min(decision_s, change_s):
             vehicle = state.heap[0]["vehicle"]
@@ -112,6 +115,7 @@ def update_slots(rules: Record, state: State) -> None:
     tally, slots, requests = state.tally[0], state.slots, state.requests
     until_s = tally["now_s"] + INSTANT_S
     first_new = tally["issued"]
+    fetch_coming_requests(state)
     while tally["issued"] < len(requests) and requests[tally["issued"]]["time_s"] <= until_s:
         ride = state.rides[tally["issued"]]
         ride["vehicle"], ride["previous"], ride["pickup_s"], ride["drop_off_s"] = (

@@ -3,7 +3,11 @@
 Vehicles standing at a location pile up, and differ only in index and range: each location keeps
 those in plain arrays, which vector instructions search. Every other vehicle is in the list of one
 grid cell, in order of when it is free, and never more than `slack_km` outside that cell.
+Vehicles idle at the very same point, as many begin on one lot, are stacked by index and take one
+place in that list.
 """
+
+import math
 
 import numpy as np
 
@@ -18,6 +22,8 @@ from openhail_core.env.codes import NONE
 from openhail_core.scenario.clock import HOUR_S
 
 _UNFIT_BIT = 30  # above any vehicle's index
+_IN_A_STACK = -2  # as `parked_at`, for a vehicle below another
+_PLACES_TRIED_FOR_A_STACK = 16
 
 
 @inlined
@@ -60,6 +66,13 @@ def place(
     node["range_km"] = range_km(spec, car["energy_kwh"])
     ready_km = node["ready_km"] = odometer_km(rules, car["start_s"])
     head = before = len(state.fleet) + cell
+    node["below"] = _stack_to_join(state, vehicle, head) if car["job"] == codes.IDLE else NONE
+    if node["below"] != NONE:
+        _take_over_place(state, vehicle, node["below"])
+        nodes[node["below"]]["previous"] = vehicle
+        state.marks[node["below"]]["parked_at"] = _IN_A_STACK
+        node["range_km"] = math.inf  # It stands for those below too.
+        return
     # Those free already go first, in any order. A new ride mostly ends last, so look from the back.
     if ready_km > now_km:
         before = nodes[head]["previous"]
@@ -67,6 +80,29 @@ def place(
             before = nodes[before]["previous"]
     link(state, vehicle, nodes[before]["next"])
     link(state, before, vehicle)
+
+
+@inlined
+def _stack_to_join(state: State, vehicle: int, head: int) -> int:
+    """A vehicle of a higher index, idle at the same point and listed near the front; or NONE."""
+    car, other = state.fleet[vehicle], state.nodes[head]["next"]
+    for _ in range(_PLACES_TRIED_FOR_A_STACK):
+        if other == head:
+            break
+        if other > vehicle and state.nodes[other]["x_km"] == state.nodes[vehicle]["x_km"]:
+            twin = state.fleet[other]
+            is_here = twin["x_km"] == car["x_km"] and twin["y_km"] == car["y_km"]
+            # A touched vehicle's node is of its former job.
+            if is_here and twin["job"] == codes.IDLE and not state.marks[other]["touched"]:
+                return other
+        other = state.nodes[other]["next"]
+    return NONE
+
+
+@inlined
+def _take_over_place(state: State, vehicle: int, listed: int) -> None:
+    link(state, vehicle, state.nodes[listed]["next"])
+    link(state, state.nodes[listed]["previous"], vehicle)
 
 
 @inlined
@@ -81,10 +117,23 @@ def link(state: State, before: int, after: int) -> None:
 
 @inlined
 def withdraw(state: State, vehicle: int) -> None:
-    location = state.marks[vehicle]["parked_at"]
-    if location == NONE:
-        link(state, state.nodes[vehicle]["previous"], state.nodes[vehicle]["next"])
-        return
+    location, node = state.marks[vehicle]["parked_at"], state.nodes[vehicle]
+    state.marks[vehicle]["parked_at"] = NONE
+    if location == _IN_A_STACK:
+        state.nodes[node["previous"]]["below"] = node["below"]
+        if node["below"] != NONE:
+            state.nodes[node["below"]]["previous"] = node["previous"]
+    elif location != NONE:
+        _leave_pile(state, vehicle, location)
+    elif node["below"] != NONE:
+        _take_over_place(state, node["below"], vehicle)
+        state.marks[node["below"]]["parked_at"] = NONE
+    else:
+        link(state, node["previous"], node["next"])
+
+
+@inlined
+def _leave_pile(state: State, vehicle: int, location: int) -> None:
     # The last of the pile takes its place.
     state.sites[location]["parked"] -= 1
     gap, last = state.marks[vehicle]["parked_as"], state.sites[location]["parked"]
@@ -92,7 +141,6 @@ def withdraw(state: State, vehicle: int) -> None:
     for row in range(2):
         state.parked_range[location, row, gap] = state.parked_range[location, row, last]
     state.marks[state.parked[location, gap]]["parked_as"] = gap
-    state.marks[vehicle]["parked_at"] = NONE
 
 
 @inlined

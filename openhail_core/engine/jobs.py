@@ -208,8 +208,7 @@ def change_capacities(world: World, state: State) -> None:
             _queue_up(state, vehicle, state.fleet[vehicle]["key_s"])
     measure_reserves(world.rules, world.near_sites, state.sites)
     # The closest post may be another one now, for any vehicle that is low.
-    for vehicle in range(len(state.fleet)):
-        lists.touch(state, vehicle)
+    lists.touch_all(state)
 
 
 @inlined

@@ -52,3 +52,10 @@ def touch(state: State, vehicle: int) -> None:
     if not state.marks[vehicle]["touched"]:
         state.marks[vehicle]["touched"] = True
         append(state, TOUCHED, vehicle)
+
+
+@inlined
+def touch_all(state: State) -> None:
+    # Downwards, since the index builds its stacks from the bottom.
+    for vehicle in range(len(state.fleet) - 1, -1, -1):
+        touch(state, vehicle)

@@ -49,10 +49,15 @@ SITE = _record(
 )
 EVENT = _record(f8="due_s", i8="vehicle")
 # An entry of the pickup index: a vehicle, or the head of a cell's circular list. From `ready_km`
-# on, the vehicle leaves (x, y), taken from the grid's corner, by (east, north) for each km.
-NODE = _record(f8="ready_km next_ready_km", f4="x_km y_km east north range_km", i4="next previous")
+# on, the vehicle leaves (x, y), taken from the grid's corner, by (east, north) for each km. In a
+# stack only the top is in the list; the others' `previous` is the vehicle above.
+NODE = _record(
+    f8="ready_km next_ready_km", f4="x_km y_km east north range_km", i4="next previous below"
+)
 # A copy of what a head says of the first in its list, kept small for the search to run through.
 CELL = _record(f8="next_ready_km", i8="next")
+# A vehicle that the search has yet to judge, and a lower bound: of its drive, or of its pickup.
+LEAD = _record(f8="km", i8="vehicle")
 MARKS = _record(i4="ahead behind parked_at parked_as draft", i1="touched watched")
 DRAFT = _record(f8="time_s energy_kwh")
 CANDIDATE = _record(f8="pickup_s", i8="vehicle")
@@ -109,10 +114,9 @@ class State(NamedTuple):
     heap_place: np.ndarray  # (N,)
     nodes: np.ndarray  # (N + cells,) NODE
     cells: np.ndarray  # CELL
+    leads: np.ndarray  # (2, N + 1) LEAD
     parked: np.ndarray  # (D, N) the site["parked"] vehicles standing at each location
-    parked_range: (
-        np.ndarray
-    )  # (D, 2, N) no less than their range: km at time zero, km gained a second
+    parked_range: np.ndarray  # (D, 2, N) at least their range: km at time zero, km gained a second
     serve: np.ndarray  # (M,) the assignments being carried out
     drafts: np.ndarray  # (M,) DRAFT, where those assignments would leave their vehicles
     log: np.ndarray  # STRETCH rows; empty unless a log is kept
@@ -154,6 +158,7 @@ def new_state(scenario: Scenario, cells: int, requests: np.ndarray) -> State:
         heap_place=np.empty(vehicles, np.int32),
         nodes=np.empty(vehicles + cells, NODE),
         cells=np.empty(cells, CELL),
+        leads=np.empty((2, vehicles + 1), LEAD),
         parked=np.empty((locations, vehicles), np.int32),
         parked_range=np.empty((locations, 2, vehicles), np.float32),
         serve=np.empty(slots, np.int64),

@@ -41,19 +41,19 @@ def begin(world: World, state: State, block: Block) -> float:
     for site in state.sites:
         site["first"] = site["last"] = NONE
     for position in range(len(state.nodes)):
-        state.nodes[position]["ready_km"] = math.inf
+        state.nodes[position]["ready_km"], state.nodes[position]["below"] = math.inf, NONE
         index.link(state, position, position)
     for vehicle in range(len(state.fleet)):
         marks, car = state.marks[vehicle], state.fleet[vehicle]
         marks["parked_at"] = marks["draft"] = state.heap_place[vehicle] = NONE
         marks["touched"] = marks["watched"] = False
-        lists.touch(state, vehicle)
         if car["job"] == codes.DROPPED_OFF:
             lists.append(state, DROPPED, vehicle)
         elif car["job"] == codes.CHARGING:
             state.sites[car["target"]]["occupancy"] += 1
         elif car["job"] == codes.QUEUED:
             join_queue(state.fleet, state.marks, state.sites[car["target"]], vehicle)
+    lists.touch_all(state)
     file_touched(world, state, now_s)
     return observe(world, state, block)
 

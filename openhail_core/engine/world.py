@@ -48,9 +48,10 @@ NEAR = np.dtype([("least_km", "f4"), ("location", "i4")])
 # A cell by its offset from another, and the least drive from there to a vehicle filed in it.
 RING = np.dtype([("least_km", "f4"), ("offset", "i4")])
 
-# Measured best on Manhattan, at 2,000 and 20,000 vehicles.
-_CELLS_PER_VEHICLE = 1.0
-_SLACK_CELLS = 0.7
+# Measured best on Manhattan, at 2,000 and 20,000 vehicles. Cells grow fewer than vehicles, since
+# pickups come no nearer in a larger fleet that has as much more demand.
+_CELLS_PER_ROOT_OF_VEHICLES = 20
+_SLACK_CELLS = 0.5
 FLOAT32_ERROR = 1e-6  # relative, with room to spare
 _MOST_BLOCKS = 2048
 _MOST_NEAR_ROWS = 200_000
@@ -122,7 +123,7 @@ def _build_rules(scenario: Scenario) -> np.ndarray:
     rules["middle_x_km"], rules["middle_y_km"] = layout.midpoint_km
     size_km = np.ptp(layout.bounds_km, axis=0)
     for grid, count in [
-        ("cell", scenario.fleet.vehicles * _CELLS_PER_VEHICLE),
+        ("cell", math.sqrt(scenario.fleet.vehicles) * _CELLS_PER_ROOT_OF_VEHICLES),
         ("block", min(_MOST_BLOCKS, 50 * len(layout.posts), _MOST_NEAR_ROWS / len(layout.posts))),
     ]:
         across = min(max(count, 1), _MOST_CELLS_ACROSS)

@@ -142,6 +142,21 @@ def test_the_last_of_thousands_parked_at_one_location_is_found():
     assert episode.observation["V"]["Q"][-2:].tolist() == [8, 10]
 
 
+def test_vehicles_idle_at_one_point_serve_by_index_if_they_have_the_energy():
+    # A ride takes 1 kWh, and the way on to the location 1.5.
+    energies_kwh = [0.1, 10, 0.1, 10, 10, 0.1, 10, 10]
+    scenario = town(
+        [(1, energy_kwh) for energy_kwh in energies_kwh],
+        requests=[(100 + second, 1, 3) for second in range(3)],
+        decisions={"clock_s": 1000},
+    )
+    episode = Episode(OpenhailEnv(scenario, dispatcher="nearest"))
+
+    episode.step(move={3: go(0)})  # from the middle of those that stand there
+
+    assert episode.observation["V"]["Q"].tolist() == [0.1, 7.5, 0.1, 9.5, 7.5, 0.1, 7.5, 10]
+
+
 @pytest.mark.parametrize("name", CONTROLLERS)
 @pytest.mark.parametrize("base", ["manhattan-500", "manhattan-scarce", "manhattan-realistic"])
 def test_simulate_equals_stepping_in_manhattan(base, name):
