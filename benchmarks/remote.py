@@ -20,16 +20,12 @@ SCENARIO = "manhattan-2000"
 
 @dataclass(frozen=True)
 class Timing:
-    """Client and server take turns, so on a quiet machine `wall_s` is about `cpu_s`."""
+    """Each end's CPU time includes its polling, unless OPENHAIL_POLL=0."""
 
     wall_s: float
     client_cpu_s: float
     server_cpu_s: float
     calls: int
-
-    @property
-    def cpu_s(self) -> float:
-        return self.client_cpu_s + self.server_cpu_s
 
 
 def read_metric(url: str, name: str) -> float:
@@ -137,8 +133,7 @@ def main() -> None:
                 f"client {timing.client_cpu_s * us:5.0f}  server {timing.server_cpu_s * us:5.0f}",
                 ""
                 if measure is time_empty_round_trips
-                else f" {baseline_s / timing.wall_s:.1f} × the baseline by wall time, "
-                f"{baseline_s / timing.cpu_s:.1f} × by CPU time",
+                else f" {baseline_s / timing.wall_s:.1f} × the baseline",
             )
         for scenario in (SCENARIO, "manhattan-100"):
             print(f"the journal costs {journal_cost(url, scenario):.1%} of {scenario}'s step rate")

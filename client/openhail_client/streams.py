@@ -5,13 +5,17 @@ The client is written once, as coroutines. A `BlockingStream` waits without ever
 """
 
 import asyncio
+import select
 import socket
 import ssl
 import threading
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Self, TypeVar
+
+from openhail_core.wire.polling import Vigil
 
 Result = TypeVar("Result")
 
@@ -44,6 +48,7 @@ class BlockingStream:
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
         self._buffer = memoryview(bytearray(_READ_BYTES))
+        self._vigil = Vigil()
 
     @classmethod
     async def connect(cls, host: str, port: int, secure: bool, timeout_s: float) -> Self:
@@ -65,7 +70,18 @@ class BlockingStream:
 
     async def receive(self) -> Any:
         """Return what has come, valid until the next call; empty at the end of the stream."""
-        return self._buffer[: self._socket.recv_into(self._buffer)]
+        self._vigil.begin()
+        while self._vigil.goes_on() and not self._readable.poll(0):
+            pass
+        length = self._socket.recv_into(self._buffer)
+        self._vigil.end()
+        return self._buffer[:length]
+
+    @cached_property
+    def _readable(self) -> "select.poll":
+        readable = select.poll()
+        readable.register(self._socket, select.POLLIN)
+        return readable
 
     def close(self) -> None:
         self._socket.close()

@@ -13,6 +13,8 @@ from websockets.frames import Frame
 from websockets.http11 import Request
 from websockets.protocol import State
 
+from openhail_core.wire.polling import Vigil
+
 EXTENSION = "openhail.shortcut"
 
 
@@ -26,7 +28,8 @@ class ShortcutProtocol(WebSocketsSansIOProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self._shortcut = Shortcut()
-        self._has_had_turn = False
+        self._has_had_turn = self._is_polling = False
+        self._vigil = Vigil()
 
     def handle_connect(self, event: Request) -> None:
         super().handle_connect(event)
@@ -35,6 +38,7 @@ class ShortcutProtocol(WebSocketsSansIOProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._has_had_turn = False
+        self._vigil.end()
         super().data_received(data)
 
     def handle_bytes(self, event: Frame) -> None:
@@ -47,5 +51,14 @@ class ShortcutProtocol(WebSocketsSansIOProtocol):
             if reply is not None:
                 self.conn.send_binary(reply)
                 self.transport.write(b"".join(self.conn.data_to_send()))
+                self._vigil.begin()
+                if not self._is_polling:
+                    self._poll()
                 return
         super().handle_bytes(event)
+
+    def _poll(self) -> None:
+        # With a callback due, the loop looks at all its sockets and does not sleep.
+        self._is_polling = self._vigil.goes_on()
+        if self._is_polling:
+            self.loop.call_soon(self._poll)
