@@ -20,6 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _CORE = Path(__file__).parent
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+OVERLOAD_OPTIONS: Any = {"_nrt": False, "forceinline": True}
 _CONFIG: Any = numba.config  # its settings are made at run time
 
 

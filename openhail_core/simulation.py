@@ -84,6 +84,7 @@ def warm_up() -> None:
     play(env, "random", seed=0)
     env.assignment_mask()
     env.scene()
+    env.check_state()
 
 
 def _prepare(

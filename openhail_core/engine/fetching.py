@@ -10,12 +10,11 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from openhail_core.compiling import inlined
+from openhail_core.compiling import OVERLOAD_OPTIONS, inlined
 from openhail_core.engine.state import State
 
 _LINE_BYTES = 64
 _REQUESTS_AHEAD = 4
-_OPTIONS: Any = {"forceinline": True, "_nrt": False}
 
 
 @inlined
@@ -37,7 +36,7 @@ def _fetch_row(rows: np.ndarray, index: int) -> None:
     """A hint that reads nothing, so any index is safe. When not compiled it does nothing."""
 
 
-@extending.overload(_fetch_row, jit_options=_OPTIONS, strict=False)
+@extending.overload(_fetch_row, jit_options=OVERLOAD_OPTIONS, strict=False)
 def _compiled_fetch_row(rows: Any, index: Any) -> Any:
     return lambda rows, index: _prefetch(rows, index)  # type: ignore[call-arg]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from openhail_core.compiling import entry
 from openhail_core.engine.state import State
 from openhail_core.engine.world import World
 from openhail_core.env import codes
@@ -36,8 +37,7 @@ def stored_state_checks(world: World, layout: Layout, state: State) -> Checks:
         rules["start_s"] <= tally["decided_s"] <= now_s <= rules["end_s"],
         "time is in the horizon",
     )
-    totals = np.hstack(tally.item())
-    yield _within(totals, -1e30, 1e30), "totals are finite"
+    yield _within(np.hstack(tally.item()), -1e30, 1e30), "totals are finite"
     yield tally["epoch_type"] in (codes.AT_RESET, *codes.EPOCH_NAMES), "the epoch has a known type"
     is_over = tally["epoch_type"] == codes.AT_HORIZON
     yield is_over == (now_s == rules["end_s"]), "the episode ends at the horizon"
@@ -45,16 +45,31 @@ def stored_state_checks(world: World, layout: Layout, state: State) -> Checks:
     yield 0 <= waiting <= len(state.slots), "the waiting requests fit the slots"
 
     requests, rides, slots = state.requests, state.rides[:issued], state.slots[:waiting]
-    yield _within(requests.view("f8"), -_LARGEST, _LARGEST), "requests are finite"
+    finite, in_order, none_negative = _judge_requests(requests, requests.view("f8"))
+    yield finite, "requests are finite"
+    yield in_order, "requests are in order of time"
+    yield none_negative, "no trip has a negative length"
     times_s = requests["time_s"]
-    yield (times_s[:-1] <= times_s[1:]).all(), "requests are in order of time"
-    yield _within(requests["distance_km"], 0, _LARGEST), "no trip has a negative length"
     yield not issued or times_s[issued - 1] <= now_s + INSTANT_S, "no future request is issued"
     yield _within(slots, 0, issued - 1), "the slots hold issued requests"
     yield (slots[:-1] < slots[1:]).all(), "the slots are in order"
     unserved = (rides["vehicle"][slots] == NONE) & (rides["previous"][slots] == NONE)
     yield unserved.all(), "no served request is in a slot"
     yield from _vehicle_checks(world, layout, state)
+
+
+@entry
+def _judge_requests(requests: np.ndarray, numbers: np.ndarray) -> tuple[bool, bool, bool]:
+    """Compiled, as the requests are most of a snapshot. It indexes with nothing that it reads."""
+    finite, in_order, none_negative, before_s = True, True, True, -np.inf
+    for position in range(len(numbers)):
+        finite &= abs(numbers[position]) <= _LARGEST
+    for position in range(len(requests)):
+        request = requests[position]
+        in_order &= before_s <= request["time_s"]
+        none_negative &= request["distance_km"] >= 0.0
+        before_s = request["time_s"]
+    return finite, in_order, none_negative
 
 
 def _vehicle_checks(world: World, layout: Layout, state: State) -> Checks:
@@ -88,7 +103,7 @@ def _vehicle_checks(world: World, layout: Layout, state: State) -> Checks:
     rides, met = fleet["last_ride"][vehicles], np.zeros(issued, bool)
     while len(rides):
         yield _within(rides, 0, issued - 1), "rides belong to issued requests"
-        rows = state.rides[rides]
+        rows = state.rides.take(rides)
         yield (rows["vehicle"] == vehicles).all() and not met[rides].any(), "rides form chains"
         met[rides] = True
         times_s = np.concatenate([rows["pickup_s"], rows["drop_off_s"]])

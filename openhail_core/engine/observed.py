@@ -6,6 +6,7 @@ import numpy as np
 
 from openhail_core.compiling import inlined
 from openhail_core.engine.places import closest_post
+from openhail_core.engine.sifting import list_flagged
 from openhail_core.engine.travel import arrival_s, odometer_km
 from openhail_core.engine.vehicle import (
     Free,
@@ -29,6 +30,7 @@ class Scratch(NamedTuple):
     site_km: np.ndarray  # (3, D) their x, y and reserve again, as plain rows
     requests: np.ndarray  # (M,) REQUEST
     squares: np.ndarray  # (N,) squared straight lines to a rider
+    flags: np.ndarray  # for `list_flagged`
     listed: np.ndarray  # (N,) vehicles
     battery_kwh: np.ndarray  # (N,)
     posts_seen: np.ndarray  # (N,) POST_SEEN
@@ -72,18 +74,12 @@ def plan_pickup(
 
 @inlined
 def list_nearby(scratch: Scratch, vehicles: Vehicles, request: Record, reach: float) -> int:
-    """List the vehicles within a squared straight line of the rider, and count them.
-
-    The first loop is vectorised, and the second has no branch to mispredict.
-    """
+    """List the vehicles within a squared straight line of the rider, and count them."""
     loc, x_km, y_km = vehicles[0], request["origin_x_km"], request["origin_y_km"]
     for vehicle in range(len(loc)):
-        scratch.squares[vehicle] = (loc[vehicle, 0] - x_km) ** 2 + (loc[vehicle, 1] - y_km) ** 2
-    count = 0
-    for vehicle in range(len(loc)):
-        scratch.listed[np.uint64(count)] = vehicle
-        count += scratch.squares[vehicle] <= reach
-    return count
+        square = (loc[vehicle, 0] - x_km) ** 2 + (loc[vehicle, 1] - y_km) ** 2
+        scratch.squares[vehicle], scratch.flags[vehicle] = square, square <= reach
+    return list_flagged(scratch.flags, scratch.listed)
 
 
 @inlined

@@ -16,6 +16,7 @@ from openhail_core.engine.observed import (
     square_reach,
 )
 from openhail_core.engine.places import charging_code, closest_post, parking_order
+from openhail_core.engine.sifting import list_flagged
 from openhail_core.engine.state import Matching
 from openhail_core.engine.vehicle import (
     Free,
@@ -95,12 +96,10 @@ def decide(
     """
     _assign(world, scratch, matching, now_s, vehicles, rows, serve)
     _, _, energy_kwh, jobs = vehicles
-    count = 0
     for vehicle in range(len(reposition)):
-        low = energy_kwh[vehicle] <= low_soc * scratch.battery_kwh[vehicle]
-        scratch.listed[np.uint64(count)] = vehicle
-        count += (jobs[vehicle] == codes.DROPPED_OFF) | (low & (jobs[vehicle] != codes.SERVING))
-    for position in range(count):
+        low, job = energy_kwh[vehicle] <= low_soc * scratch.battery_kwh[vehicle], jobs[vehicle]
+        scratch.flags[vehicle] = (job == codes.DROPPED_OFF) | (low & (job != codes.SERVING))
+    for position in range(list_flagged(scratch.flags, scratch.listed)):
         vehicle = scratch.listed[position]
         low = energy_kwh[vehicle] <= low_soc * scratch.battery_kwh[vehicle]
         free, dropped = observed_free(vehicles, vehicle), jobs[vehicle] == codes.DROPPED_OFF

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from openhail_core.engine.sifting import new_flags
 from openhail_core.env.codes import ACTIVITIES, AT_HORIZON
 from openhail_core.scenario.settings import Scenario
 
@@ -114,6 +115,7 @@ class State(NamedTuple):
     heap_place: np.ndarray  # (N,)
     nodes: np.ndarray  # (N + cells,) NODE
     cells: np.ndarray  # CELL
+    flags: np.ndarray  # for `list_flagged`
     leads: np.ndarray  # (2, N + 1) LEAD
     parked: np.ndarray  # (D, N) the site["parked"] vehicles standing at each location
     parked_range: np.ndarray  # (D, 2, N) at least their range: km at time zero, km gained a second
@@ -158,6 +160,7 @@ def new_state(scenario: Scenario, cells: int, requests: np.ndarray) -> State:
         heap_place=np.empty(vehicles, np.int32),
         nodes=np.empty(vehicles + cells, NODE),
         cells=np.empty(cells, CELL),
+        flags=new_flags(vehicles),
         leads=np.empty((2, vehicles + 1), LEAD),
         parked=np.empty((locations, vehicles), np.int32),
         parked_range=np.empty((locations, 2, vehicles), np.float32),

@@ -9,11 +9,13 @@ from openhail_core.engine import autopilot, events, index, lists, orders
 from openhail_core.engine.filing import file_touched
 from openhail_core.engine.orders import FEASIBLE, OUT_OF_RANGE
 from openhail_core.engine.places import measure_reserves
+from openhail_core.engine.sifting import list_flagged
 from openhail_core.engine.state import (
     ASK_ALWAYS,
     ASK_AS_DISPATCHER,
     ASK_AT_CLOCK,
     DROPPED,
+    DUE,
     Matching,
     State,
 )
@@ -149,8 +151,10 @@ def _carry_out_agents_orders(
     for row in range(tally["waiting"], len(state.serve)):
         tally["rejected"] += state.serve[row] != len(state.fleet)
     for vehicle in range(len(reposition)):
-        if reposition[vehicle]:
-            orders.carry_out_move(world, state, vehicle, reposition[vehicle])
+        state.flags[vehicle] = reposition[vehicle] != 0
+    ordered = state.lists[DUE]
+    for position in range(list_flagged(state.flags, ordered)):
+        orders.carry_out_move(world, state, ordered[position], reposition[ordered[position]])
     if orders.is_past(state, asked_s):
         tally["rejected"] += 1
         return math.inf

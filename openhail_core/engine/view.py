@@ -7,6 +7,7 @@ import numpy as np
 
 from openhail_core.compiling import inlined, kernel
 from openhail_core.engine.rides import activity_now
+from openhail_core.engine.sifting import list_flagged
 from openhail_core.engine.state import DUE, State
 from openhail_core.engine.travel import value_in_force
 from openhail_core.engine.vehicle import (
@@ -46,12 +47,10 @@ def observe(world: World, state: State, block: Block) -> float:
     block.integers[4 * vehicles + 3 * locations] = state.tally[0]["epoch_type"]
 
     floats = block.floats[_SCALARS + 7 * slots + 2 * locations :]
-    # Listed first, by arithmetic: a branch for each vehicle would be mispredicted too often.
-    stale, count = state.lists[DUE], 0
     for vehicle in range(vehicles):
-        stale[np.uint64(count)] = vehicle
-        count += state.stale_s[vehicle] <= now_s + INSTANT_S
-    for position in range(count):
+        state.flags[vehicle] = state.stale_s[vehicle] <= now_s + INSTANT_S
+    stale = state.lists[DUE]
+    for position in range(list_flagged(state.flags, stale)):
         _write_vehicle(world, state, stale[position], floats, block.integers)
     _raise_to(floats[2 * vehicles : 3 * vehicles], now_s)  # V.time
     _raise_to(floats[6 * vehicles : 7 * vehicles], now_s)  # V.t_dest

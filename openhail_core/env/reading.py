@@ -7,6 +7,7 @@ import numpy as np
 
 from openhail_core.engine.observed import POST_SEEN, Rows, Scratch, Vehicles
 from openhail_core.engine.places import measure_reserves
+from openhail_core.engine.sifting import new_flags
 from openhail_core.engine.state import new_sites
 from openhail_core.engine.world import world_of
 from openhail_core.errors import OpenhailError
@@ -33,6 +34,7 @@ class ObservationReader:
             site_km=np.empty((3, self.locations)),
             requests=np.empty(slots, REQUEST),
             squares=np.empty(vehicles),
+            flags=new_flags(vehicles),
             listed=np.empty(vehicles, np.int64),
             battery_kwh=scenario.layout.battery_kwh.copy(),
             posts_seen=np.empty(vehicles, POST_SEEN),
