@@ -48,6 +48,12 @@ def simulate_s(scenario: Scenario, controller: str = "nearest", repeats: int = 1
     return median_s(lambda: simulate(scenario, controller, next(seeds)), repeats)
 
 
+def growth(small: Scenario, large: Scenario) -> tuple[float, float]:
+    """The time of `simulate` on the large scenario, and over that on the small, in turns."""
+    pairs = [(simulate_s(small, repeats=5), simulate_s(large, repeats=1)) for _ in range(7)]
+    return median(b for _, b in pairs), median(b / a for a, b in pairs)
+
+
 def stepped_day_s(scenario: Scenario) -> float:
     env = OpenhailEnv(scenario)
     return median_s(lambda: play(env, "nearest", seed=1), repeats=3)

@@ -1,15 +1,16 @@
-"""The speed table: `make bench`. Run it on an otherwise idle machine; it takes two minutes."""
+"""The speed table: `make bench`. Run it on an otherwise idle machine; it takes three minutes."""
 
 import os
 import platform
+from collections.abc import Callable
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from benchmarks import local, peer, remote
-from benchmarks.units import BASELINE_UNITS, measure_unit_s
-from openhail_core import load_scenario, warm_up
+from benchmarks.units import BASELINE_UNITS, beside_unit
+from openhail_core import load_scenario, simulate, warm_up
 from openhail_core.scenario.loading import with_overrides
 from openhail_server.launch import local_server
 
@@ -29,59 +30,70 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
 
 
+class SpeedTable:
+    def __init__(self) -> None:
+        self.table = Table("Path", "Time", "Result", "Must", "Aim", box=box.MARKDOWN)
+        self.units_s: list[float] = []
+
+    def add(self, path: str, seconds: float | None, *rest: str) -> None:
+        self.table.add_row(path, duration(seconds) if seconds else "", *rest)
+
+    def against_baseline(
+        self, path: str, measure_s: Callable[[], float], *goals: str, units: float = BASELINE_UNITS
+    ) -> float:
+        seconds, unit_s = beside_unit(measure_s)
+        self.units_s.append(unit_s)
+        ratio = units * unit_s / seconds
+        self.add(path, seconds, f"{ratio:,.{int(ratio < 100)}f} ×", *goals)
+        return seconds
+
+
 def main() -> None:
     warm_up()
-    unit_s, scenario = measure_unit_s(), load_scenario("manhattan-2000")
-    table = Table("Path", "Time", "Result", "Must", "Aim", box=box.MARKDOWN)
+    rows, scenario = SpeedTable(), load_scenario("manhattan-2000")
+    add, against = rows.add, rows.against_baseline
 
-    def against_baseline(path: str, seconds: float, must: str = "", aim: str = "") -> None:
-        ratio = BASELINE_UNITS * unit_s / seconds
-        table.add_row(path, duration(seconds), f"{ratio:,.{int(ratio < 100)}f} ×", must, aim)
-
-    simulate_s = local.simulate_s(scenario)
-    against_baseline("simulate()", simulate_s, "200 ×", "500 ×")
-    against_baseline("env.step, full observations", local.stepped_day_s(scenario), "15 ×", "25 ×")
+    against("simulate()", lambda: local.simulate_s(scenario), "200 ×", "500 ×")
+    against("env.step, full observations", lambda: local.stepped_day_s(scenario), "15 ×", "25 ×")
     with local_server() as url:
-        stepped = remote.time_stepped_day(url)
-        against_baseline("Remote, every step", stepped.wall_s, "2 ×", "4 ×")
-        against_baseline(
-            "Remote, with a dispatcher", remote.time_dispatched_day(url).wall_s, "100 ×", "300 ×"
+        day_s = against(
+            "Remote, every step", lambda: remote.time_stepped_day(url).wall_s, "2 ×", "4 ×"
         )
         empty = remote.time_empty_round_trips(url)
-    large_s = local.simulate_s(with_overrides(scenario, TEN_TIMES), repeats=5)
-    scaling = f"{large_s / simulate_s:.1f} × the time of 2,000"
-    table.add_row("20,000 vehicles, simulate()", duration(large_s), scaling, "15 ×", "11 ×")
+        dispatched = "Remote, with a dispatcher"
+        against(dispatched, lambda: remote.time_dispatched_day(url).wall_s, "100 ×", "300 ×")
+    large_s, growth = local.growth(scenario, with_overrides(scenario, TEN_TIMES))
+    add("20,000 vehicles, simulate()", large_s, f"{growth:.1f} × the time of 2,000", "15 ×", "11 ×")
     speedup = f"{local.thread_speedup(scenario):.2f} × one thread"
-    table.add_row("Vector env of 16 on 2 threads", "", speedup, "1.7 ×", "1.9 ×")
-    table.add_row("Each further env", "", f"{local.memory_per_env_mb():.1f} MB", "10 MB", "5 MB")
+    add("Vector env of 16 on 2 threads", None, speedup, "1.7 ×", "1.9 ×")
+    add("Each further env", None, f"{local.memory_per_env_mb():.1f} MB", "10 MB", "5 MB")
     env = local.env_at_noon(scenario)
-    both_s = local.median_s(lambda: env.restore(env.snapshot()), 200)
+    both_s = local.median_s(lambda: env.restore(env.snapshot()), 1000)
     size = f"{len(env.snapshot()) / 1e6:.1f} MB"
-    table.add_row("Snapshot and restore, mid-day", duration(both_s), size, "1 ms", "0.2 ms")
+    add("Snapshot and restore, mid-day", both_s, size, "1 ms", "0.2 ms")
 
-    against_baseline("simulate(), random", local.simulate_s(scenario, "random", 5))
-    against_baseline("simulate(), planner", local.simulate_s(scenario, "planner", 3), "20 ×")
-    batched_s = local.simulate_s(with_overrides(scenario, BATCHED), repeats=5)
-    against_baseline("simulate(), 64 slots matched each minute", batched_s)
-    small_s = local.simulate_s(load_scenario("manhattan-100"))
-    small = f"{SMALL_BASELINE_UNITS * unit_s / small_s:,.0f} × its own baseline"
-    table.add_row("simulate(), manhattan-100", duration(small_s), small)
+    against("simulate(), random", lambda: local.simulate_s(scenario, "random", 5))
+    against("simulate(), planner", lambda: local.simulate_s(scenario, "planner", 3), "20 ×")
+    batched, small = with_overrides(scenario, BATCHED), load_scenario("manhattan-100")
+    against("simulate(), 64 slots each minute", lambda: local.simulate_s(batched, repeats=5))
+    own = "simulate(), manhattan-100 and its baseline"
+    against(own, lambda: local.simulate_s(small), units=SMALL_BASELINE_UNITS)
     for mask in (env.assignment_mask, env.reposition_mask):
-        table.add_row(f"{mask.__name__}()", duration(local.median_s(mask, 500)))
-    step_s, empty_s = stepped.wall_s / stepped.calls, empty.wall_s / empty.calls
-    table.add_row("Empty WebSocket round trip", duration(empty_s))
-    table.add_row("One remote step", duration(step_s), f"{step_s / empty_s:.1f} × the empty trip")
+        add(f"{mask.__name__}()", local.median_s(mask, 500))
+    step_s, empty_s = day_s / simulate(scenario, seed=1).epochs, empty.wall_s / empty.calls
+    add("Empty WebSocket round trip", empty_s)
+    add("One remote step", step_s, f"{step_s / empty_s:.1f} × the empty trip")
     peer_s, minutes = peer.time_peer_day(scenario)
-    against_baseline(f"ride-gym, extrapolated from {minutes} minutes", peer_s)
-    table.add_row("openhail run, compiling", duration(local.command_s(cold=True)), "", "60 s")
-    table.add_row("openhail run, later", duration(local.command_s(cold=False)), "", "3 s")
+    against(f"ride-gym, extrapolated from {minutes} minutes", lambda: peer_s)
+    add("openhail run, compiling", local.command_s(cold=True), "", "60 s")
+    add("openhail run, later", local.command_s(cold=False), "", "3 s")
 
     console = Console(width=130)
-    console.print(table)
+    console.print(rows.table)
     console.print(
-        f"One unit is {unit_s:.3f} s, so the baseline is {BASELINE_UNITS * unit_s:.1f} s, and "
-        f"simulate() takes {simulate_s / unit_s:.3f} units. {os.cpu_count()} cores, "
-        f"{platform.machine()}, Python {platform.python_version()}.\n"
+        f"One unit took {min(rows.units_s):.2f} to {max(rows.units_s):.2f} s, and the baseline is "
+        f"{BASELINE_UNITS:g} units. {os.cpu_count()} cores, {platform.machine()}, "
+        f"Python {platform.python_version()}.\n"
         "ride-gym's model differs: it steps each minute, and has no batteries or charging."
     )
 

@@ -1,6 +1,7 @@
 """The calibration that makes times comparable between machines."""
 
 import time
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,3 +19,9 @@ def measure_unit_s(repeats: int = 3) -> float:
             np.minimum(values * 1.5 + 2.0, 900.0).argmin()
         times_s.append(time.process_time() - started_s)
     return min(times_s)
+
+
+def beside_unit(measure_s: Callable[[], float]) -> tuple[float, float]:
+    """Return a measurement and the unit's time around it, as a shared machine's pace drifts."""
+    before_s, measured_s, after_s = measure_unit_s(1), measure_s(), measure_unit_s(1)
+    return measured_s, min(before_s, after_s)
