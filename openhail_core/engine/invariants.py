@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from openhail_core.compiling import entry
+from openhail_core.engine.row_checks import VEHICLE_RULES, judge_requests, judge_vehicles
 from openhail_core.engine.state import State
 from openhail_core.engine.world import World
 from openhail_core.env import codes
@@ -13,10 +13,6 @@ from openhail_core.scenario.clock import INSTANT_S
 from openhail_core.scenario.layout import Layout
 
 Checks = Iterator[tuple[object, str]]
-
-_LARGEST = 1e15
-_JOBS = np.zeros(codes.SERVING + 2, bool)
-_JOBS[[*range(codes.DROPPED_OFF, codes.MOVING + 1), codes.SERVING]] = True
 
 
 def first_broken(checks: Checks) -> str | None:
@@ -45,7 +41,7 @@ def stored_state_checks(world: World, layout: Layout, state: State) -> Checks:
     yield 0 <= waiting <= len(state.slots), "the waiting requests fit the slots"
 
     requests, rides, slots = state.requests, state.rides[:issued], state.slots[:waiting]
-    finite, in_order, none_negative = _judge_requests(requests, requests.view("f8"))
+    finite, in_order, none_negative = judge_requests(requests, requests.view("f8"))
     yield finite, "requests are finite"
     yield in_order, "requests are in order of time"
     yield none_negative, "no trip has a negative length"
@@ -58,59 +54,19 @@ def stored_state_checks(world: World, layout: Layout, state: State) -> Checks:
     yield from _vehicle_checks(world, layout, state)
 
 
-@entry
-def _judge_requests(requests: np.ndarray, numbers: np.ndarray) -> tuple[bool, bool, bool]:
-    """Compiled, as the requests are most of a snapshot. It indexes with nothing that it reads."""
-    finite, in_order, none_negative, before_s = True, True, True, -np.inf
-    for position in range(len(numbers)):
-        finite &= abs(numbers[position]) <= _LARGEST
-    for position in range(len(requests)):
-        request = requests[position]
-        in_order &= before_s <= request["time_s"]
-        none_negative &= request["distance_km"] >= 0.0
-        before_s = request["time_s"]
-    return finite, in_order, none_negative
-
-
 def _vehicle_checks(world: World, layout: Layout, state: State) -> Checks:
-    fleet, now_s, issued = state.fleet, state.tally[0]["now_s"], state.tally[0]["issued"]
-    job, target = fleet["job"].copy(), fleet["target"].copy()
-    yield _within(job, codes.DROPPED_OFF, codes.SERVING) and _JOBS[job].all(), "jobs are known"
-    yield _within(target, NONE, len(layout.posts) - 1), "targets are locations"
-    # The two int32 fields lead the record, and `last_ride` closes it.
-    floats = fleet.view("f8").reshape(len(fleet), -1)[:, 1:-1]
-    yield _within(floats, -_LARGEST, _LARGEST), "vehicles are finite"
-    at_location = (job >= codes.CHARGING) & (job <= codes.MOVING)
-    yield ((target != NONE) == at_location)[job != codes.IDLE].all(), "targets suit their jobs"
-    for name in ("energy_kwh", "end_kwh"):
-        yield _within(fleet[name] / world.specs["battery_kwh"], 0, 1), "energy fits the battery"
+    fleet, now_s = state.fleet, state.tally[0]["now_s"]
     longest_km = np.ptp(layout.bounds_km, axis=0).sum() * 1.5 * layout.detour_factor + 1
-    yield _within(fleet["leg_km"], 0, longest_km), "legs fit the area"
-    yield _within(fleet["start_s"], 0, _LARGEST), "jobs start after time zero"
-    charging = job == codes.CHARGING
-    ends = charging | (job >= codes.GOING_TO_CHARGE)
-    yield (fleet["end_s"][ends] >= now_s).all(), "no job is overdue"
-    yield (fleet["power_kw"][charging] > 0).all(), "charging vehicles draw power"
+    occupancy = np.zeros(len(layout.posts), np.int64)
+    # The two int32 fields lead the record, and `last_ride` closes it.
+    numbers = fleet.view("f8").reshape(len(fleet), -1)[:, 1:-1]
+    rides = state.rides[: state.tally[0]["issued"]]
+    broken = judge_vehicles(fleet, numbers, world.specs, rides, now_s, longest_km, occupancy)
+    yield broken == NONE, VEHICLE_RULES[broken]
     capacity = layout.posts.copy()
     for change in layout.capacity_changes[layout.capacity_changes["time_s"] <= now_s + INSTANT_S]:
         capacity[change["location"]] = change["posts"]
-    occupancy = np.bincount(target[charging], minlength=len(capacity))
     yield (occupancy <= capacity).all(), "no station exceeds its posts"
-
-    # Walk back through all unfinished rides at once. Meeting one twice would mean a circle.
-    vehicles = np.flatnonzero(fleet["start_s"] > now_s)
-    yield (job[vehicles] >= codes.GOING_TO_CHARGE).all(), "only a ride keeps a vehicle busy"
-    rides, met = fleet["last_ride"][vehicles], np.zeros(issued, bool)
-    while len(rides):
-        yield _within(rides, 0, issued - 1), "rides belong to issued requests"
-        rows = state.rides.take(rides)
-        yield (rows["vehicle"] == vehicles).all() and not met[rides].any(), "rides form chains"
-        met[rides] = True
-        times_s = np.concatenate([rows["pickup_s"], rows["drop_off_s"]])
-        yield _within(times_s, 0, _LARGEST), "rides are finite"
-        first_round = rides == fleet["last_ride"][vehicles]
-        going_on = ((rows["drop_off_s"] > now_s) | first_round) & (rows["previous"] != NONE)
-        vehicles, rides = vehicles[going_on], rows["previous"][going_on]
 
 
 def derived_state_checks(world: World, state: State, totals: np.void, energy_kwh: float) -> Checks:
