@@ -16,6 +16,7 @@ from openhail_core import make_controller
 from openhail_server.launch import local_server
 
 SCENARIO = "manhattan-2000"
+TURNS, STEPS_A_TURN = 200, 200
 
 
 @dataclass(frozen=True)
@@ -97,24 +98,27 @@ def time_empty_round_trips(url: str, calls: int = 10_000) -> Timing:
         return timed(url, lambda: len([finish(link.call({"op": "ping"})) for _ in range(calls)]))
 
 
-def journal_cost(url: str, scenario: str = SCENARIO) -> float:
-    """The share of the step rate that --state-dir costs, over a day on each of two servers.
+def slowdown(scenario: str, **settings: object) -> float:
+    """The share of the step rate that some settings cost, resets and snapshots included.
 
-    They alternate in short turns, so that a busy moment slows both.
+    Two new servers are warmed up alike, and alternate in short turns, so that a busy moment slows
+    both. With no settings, the result shows the method's own error.
     """
     with (
-        tempfile.TemporaryDirectory() as folder,
-        local_server(state_dir=folder) as journalled_url,
-        stepping(url, scenario) as plain,
-        stepping(journalled_url, scenario) as journalled,
+        local_server() as plain_url,
+        local_server(**settings) as other_url,
+        stepping(plain_url, scenario) as plain,
+        stepping(other_url, scenario) as other,
     ):
-        seconds, turn, steps = {plain: 0.0, journalled: 0.0}, 200, 200
-        while steps == turn:
-            for play in seconds:
+        seconds = {plain: 0.0, other: 0.0}
+        for play in seconds:
+            play(STEPS_A_TURN)
+        for turn in range(TURNS):
+            for play in (plain, other) if turn % 2 else (other, plain):
                 started_s = time.perf_counter()
-                steps = play(turn)
+                play(STEPS_A_TURN)
                 seconds[play] += time.perf_counter() - started_s
-    return 1 - seconds[plain] / seconds[journalled]
+    return 1 - seconds[plain] / seconds[other]
 
 
 def main() -> None:
@@ -135,8 +139,10 @@ def main() -> None:
                 if measure is time_empty_round_trips
                 else f" {baseline_s / timing.wall_s:.1f} × the baseline",
             )
-        for scenario in (SCENARIO, "manhattan-100"):
-            print(f"the journal costs {journal_cost(url, scenario):.1%} of {scenario}'s step rate")
+    for scenario in (SCENARIO, "manhattan-100"):
+        with tempfile.TemporaryDirectory() as folder:
+            cost, error = slowdown(scenario, state_dir=folder), slowdown(scenario)
+        print(f"{scenario}: the journal costs {cost:.1%} of the step rate; a twin, {error:.1%}")
 
 
 if __name__ == "__main__":
