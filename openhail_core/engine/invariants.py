@@ -26,7 +26,7 @@ def _within(values: np.ndarray, low: float, high: float) -> bool:
 
 
 def stored_state_checks(world: World, layout: Layout, state: State) -> Checks:
-    """What compiled code relies on. A snapshot passes these before any kernel sees it."""
+    """What the engine relies on. A snapshot passes these before the engine runs on it."""
     rules, tally = world.rules[0], state.tally[0]
     now_s, issued, waiting = tally["now_s"], tally["issued"], tally["waiting"]
     yield (
