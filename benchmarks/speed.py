@@ -10,7 +10,7 @@ from rich.table import Table
 
 from benchmarks import local, peer, remote
 from benchmarks.units import BASELINE_UNITS, beside_unit
-from openhail_core import load_scenario, simulate, warm_up
+from openhail_core import load_scenario, warm_up
 from openhail_core.scenario.loading import with_overrides
 from openhail_server.launch import local_server
 
@@ -40,12 +40,15 @@ class SpeedTable:
 
     def against_baseline(
         self, path: str, measure_s: Callable[[], float], *goals: str, units: float = BASELINE_UNITS
-    ) -> float:
-        seconds, unit_s = beside_unit(measure_s)
+    ) -> None:
+        self.add_ratio(path, *beside_unit(measure_s), *goals, units=units)
+
+    def add_ratio(
+        self, path: str, seconds: float, unit_s: float, *goals: str, units: float = BASELINE_UNITS
+    ) -> None:
         self.units_s.append(unit_s)
         ratio = units * unit_s / seconds
         self.add(path, seconds, f"{ratio:,.{int(ratio < 100)}f} ×", *goals)
-        return seconds
 
 
 def main() -> None:
@@ -56,9 +59,8 @@ def main() -> None:
     against("simulate()", lambda: local.simulate_s(scenario), "200 ×", "500 ×")
     against("env.step, full observations", lambda: local.stepped_day_s(scenario), "15 ×", "25 ×")
     with local_server() as url:
-        day_s = against(
-            "Remote, every step", lambda: remote.time_stepped_day(url).wall_s, "2 ×", "4 ×"
-        )
+        stepped, unit_s = beside_unit(lambda: remote.time_stepped_day(url))
+        rows.add_ratio("Remote, every step", stepped.wall_s, unit_s, "2 ×", "4 ×")
         empty = remote.time_empty_round_trips(url)
         dispatched = "Remote, with a dispatcher"
         against(dispatched, lambda: remote.time_dispatched_day(url).wall_s, "100 ×", "300 ×")
@@ -80,11 +82,11 @@ def main() -> None:
     against(own, lambda: local.simulate_s(small), units=SMALL_BASELINE_UNITS)
     for mask in (env.assignment_mask, env.reposition_mask):
         add(f"{mask.__name__}()", local.median_s(mask, 500))
-    step_s, empty_s = day_s / simulate(scenario, seed=1).epochs, empty.wall_s / empty.calls
+    step_s, empty_s = stepped.wall_s / stepped.calls, empty.wall_s / empty.calls
     add("Empty WebSocket round trip", empty_s)
     add("One remote step", step_s, f"{step_s / empty_s:.1f} × the empty trip")
-    peer_s, minutes = peer.time_peer_day(scenario)
-    against(f"ride-gym, extrapolated from {minutes} minutes", lambda: peer_s)
+    (peer_s, minutes), unit_s = beside_unit(lambda: peer.time_peer_day(scenario))
+    rows.add_ratio(f"ride-gym, extrapolated from {minutes} minutes", peer_s, unit_s)
     add("openhail run, compiling", local.command_s(cold=True), "", "60 s")
     add("openhail run, later", local.command_s(cold=False), "", "3 s")
 

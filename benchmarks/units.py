@@ -2,8 +2,11 @@
 
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
+
+Measured = TypeVar("Measured")
 
 # One day of `manhattan-2000` with `nearest` on the paper's implementation.
 BASELINE_UNITS = 25.0
@@ -21,7 +24,7 @@ def measure_unit_s(repeats: int = 3) -> float:
     return min(times_s)
 
 
-def beside_unit(measure_s: Callable[[], float]) -> tuple[float, float]:
+def beside_unit(measure: Callable[[], Measured]) -> tuple[Measured, float]:
     """Return a measurement and the unit's time around it, as a shared machine's pace drifts."""
-    before_s, measured_s, after_s = measure_unit_s(1), measure_s(), measure_unit_s(1)
-    return measured_s, min(before_s, after_s)
+    before_s, measured, after_s = measure_unit_s(1), measure(), measure_unit_s(1)
+    return measured, min(before_s, after_s)
