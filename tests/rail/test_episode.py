@@ -135,7 +135,9 @@ def test_nothing_before_the_submission_depends_on_the_optimum(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "complaint"), [(gzip.compress(b'{"format": 2}'), "format 2"), (b"x", "Cannot read")]
+    ("content", "complaint"),
+    [(gzip.compress(b'{"format": 2}'), "format 2"), (b"x", "Cannot read")],
+    ids=["newer", "damaged"],  # Gzip's bytes hold the time, and workers must agree on the ids.
 )
 def test_a_damaged_or_newer_pack_is_refused(tmp_path, content, complaint):
     (tmp_path / "pack.json.gz").write_bytes(content)
