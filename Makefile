@@ -29,7 +29,7 @@ demo: $(INSTALLED)
 
 # Compiled once first, or every worker would compile at the same time.
 test: $(INSTALLED)
-	$(BIN)/python -c 'from openhail_core import simulate, warm_up; warm_up(); simulate("manhattan-100", "planner")'
+	$(BIN)/python -c 'from openhail_core.experiments.tasks import warm_up_controller; warm_up_controller("planner")'
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 check: $(INSTALLED)
