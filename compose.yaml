@@ -5,6 +5,8 @@ x-settings: &settings
   # Left empty, the replicas make one token, keep it in the volume and print it in their logs.
   OPENHAIL_TOKEN: ${OPENHAIL_TOKEN:-}
   OPENHAIL_ALLOWED_HOSTS: ${OPENHAIL_ALLOWED_HOSTS:-}
+  # Only nginx can reach the replicas, so their logs may believe what it says of a client's address.
+  FORWARDED_ALLOW_IPS: "*"
 
 x-replica: &replica
   build:

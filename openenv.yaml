@@ -1,7 +1,6 @@
 spec_version: 1
 name: rail_ops
 version: 0.1.0
-type: space
 runtime: fastapi
 app: openhail_server.asgi:app
 port: 8000

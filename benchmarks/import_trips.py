@@ -21,7 +21,7 @@ from openhail_core.scenario.city import bundled_cities, load_city
 MOST_GB = 2.0
 MOST_GROWTH = 1.5
 KINDS = ("zones.parquet", "zones.csv", "points.csv", "ampm.csv")
-COMMAND = [sys.executable, "-c", "from openhail_cli.main import main; main()", "import-trips"]
+COMMAND = [sys.executable, "-c", "from openhail_cli.main import main; main()"]
 
 
 def generate(path: Path, rows: int, days: int) -> None:
@@ -54,19 +54,25 @@ def generate(path: Path, rows: int, days: int) -> None:
         )
 
 
+def run_import(*arguments: object) -> tuple[dict, float, float]:
+    """Run an import command, and return its report, CPU seconds and peak GB."""
+    command = [*COMMAND, *map(str, arguments), "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        report = json.load(process.stdout)
+        _, _, usage = os.wait4(process.pid, 0)
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    return report, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * bytes_per_unit / 1e9
+
+
 def measure(kind: str, rows: int, days: int) -> tuple[float, float]:
     """Return the CPU seconds and peak GB of the whole command."""
     with tempfile.TemporaryDirectory() as scratch:
         trips, out = Path(scratch) / kind, Path(scratch) / "city"
         generate(trips, rows, days)
-        command = [*COMMAND, str(trips), "--out", str(out), "--json"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            report = json.load(process.stdout)
-            _, _, usage = os.wait4(process.pid, 0)
+        report, cpu_s, peak_gb = run_import("import-trips", trips, "--out", out)
     if report["rows_read"] != rows or report["rows_kept"] < 0.99 * rows:
         sys.exit(f"Rows were lost: {report}")
-    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * bytes_per_unit / 1e9
+    return cpu_s, peak_gb
 
 
 def main() -> None:

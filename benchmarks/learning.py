@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 
 from openhail_core import load_scenario
-from openhail_core.learning.checkpoint import Header
+from openhail_core.controllers.planning.checkpoint import Header
 from openhail_core.learning.settings import Settings
 from openhail_core.learning.training import Training
 from openhail_core.learning.validation import Validation

@@ -1,10 +1,14 @@
-"""A server under load: `python -m benchmarks.load [sessions|memory]`. Exits with 1 on a miss."""
+"""A server under load: `python -m benchmarks.load [sessions] [memory] [faults]`.
 
+It exits with 1 on a miss.
+"""
+
+import argparse
 import asyncio
 import sys
 import tempfile
 import time
-from typing import Any
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -12,6 +16,7 @@ import uvloop
 from websockets.sync.client import connect
 from xxhash import xxh3_64
 
+from benchmarks.faults import absorb, survive_faults
 from benchmarks.remote import read_metric
 from openhail_client import AsyncRemoteOpenhailEnv
 from openhail_core import OpenhailEnv, make_controller
@@ -21,12 +26,6 @@ SCENARIO = "manhattan-100"
 SESSIONS = 256
 ABANDONED = 2_000
 WAVE = 100
-
-
-def absorb(digest: Any, observation: dict[str, Any], reward: float) -> None:
-    """Every field is a view of one block, so hashing that covers them all."""
-    digest.update(observation["time"].base.tobytes())
-    digest.update(reward.hex().encode())
 
 
 def play_locally(seed: int) -> str:
@@ -98,8 +97,13 @@ def abandon_many_sessions(url: str) -> bool:
     return growth < 0.05
 
 
-def main(parts: list[str]) -> bool:
-    met = []
+def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["sessions", "memory", "faults"])
+    for name, default in (("sessions", 1_000), ("cuts", 200), ("kills", 10)):
+        parser.add_argument(f"--{name}", type=int, default=default, help="for the part `faults`")
+    given = parser.parse_args()
+    parts, met = given.parts, []
     if "sessions" in parts:
         with local_server() as url:
             met.append(uvloop.run(step_many_sessions(url)))
@@ -109,8 +113,12 @@ def main(parts: list[str]) -> bool:
             local_server(idle_timeout_s=0.5, state_dir=folder) as url,
         ):
             met.append(abandon_many_sessions(url))
+    if "faults" in parts:
+        with tempfile.TemporaryDirectory() as folder:
+            counts = given.sessions, given.cuts, given.kills
+            met.append(uvloop.run(survive_faults(Path(folder), *counts)))
     return bool(met) and all(met)
 
 
 if __name__ == "__main__":
-    sys.exit(not main(sys.argv[1:] or ["sessions", "memory"]))
+    sys.exit(not main())

@@ -11,23 +11,35 @@ from statistics import median
 import gymnasium
 import numpy as np
 
+from benchmarks.units import Measured
 from openhail_core import OpenhailEnv, Scenario, make_controller, simulate
 from openhail_core.simulation import play
 
 _RESIDENT_MB = """
-import re, numpy, openhail_core
+import re, sys, numpy, openhail_core
 def resident_mb():
     return int(re.search(r"VmRSS:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e6
 def played(seed):
-    env = openhail_core.OpenhailEnv("manhattan-2000", dispatcher="nearest")
+    env = openhail_core.OpenhailEnv(sys.argv[1], dispatcher="nearest")
     env.reset(seed=seed)
     while not env.step(([0], numpy.zeros(2000, int), -1))[2]:
         env.reposition_mask()
     return env
-envs = [played(seed) for seed in range(10)]
+further = int(sys.argv[2])
+envs = [played(seed) for seed in range(further // 4)]
 before_mb = resident_mb()
-envs += [played(seed) for seed in range(10, 50)]
-print((resident_mb() - before_mb) / 40)
+envs += [played(100 + seed) for seed in range(further)]
+print((resident_mb() - before_mb) / further)
+"""
+_BUILD_TABLES_S = """
+import pathlib, sys, tempfile, time, openhail_core
+from openhail_core import routing
+streets = openhail_core.load_scenario(sys.argv[1]).layout.streets
+with tempfile.TemporaryDirectory() as empty:
+    routing.disk_cache.folder = lambda: pathlib.Path(empty)
+    started_s = time.process_time()
+    routing.routes_of(streets)
+    print(time.process_time() - started_s)
 """
 
 
@@ -43,6 +55,12 @@ def median_s(
     return median(times_s)
 
 
+def timed(work: Callable[[], Measured]) -> tuple[Measured, float]:
+    """Return what one call gives, and its CPU time."""
+    started_s = time.process_time()
+    return work(), time.process_time() - started_s
+
+
 def simulate_s(scenario: Scenario, controller: str = "nearest", repeats: int = 15) -> float:
     seeds = iter(range(repeats + 1))
     return median_s(lambda: simulate(scenario, controller, next(seeds)), repeats)
@@ -54,9 +72,9 @@ def growth(small: Scenario, large: Scenario) -> tuple[float, float]:
     return median(b for _, b in pairs), median(b / a for a, b in pairs)
 
 
-def stepped_day_s(scenario: Scenario) -> float:
+def stepped_day_s(scenario: Scenario, repeats: int = 3) -> float:
     env = OpenhailEnv(scenario)
-    return median_s(lambda: play(env, "nearest", seed=1), repeats=3)
+    return median_s(lambda: play(env, "nearest", seed=1), repeats)
 
 
 def env_at_noon(scenario: Scenario) -> OpenhailEnv:
@@ -93,18 +111,21 @@ def thread_speedup(scenario: Scenario, members: int = 16) -> float:
     return median([day_s(one) / day_s(two) for _ in range(7)])
 
 
-def memory_per_env_mb() -> float:
-    """Resident memory for each of 40 further envs that have played a day, in a new process."""
-    return float(subprocess.check_output([sys.executable, "-c", _RESIDENT_MB]))
+def memory_per_env_mb(name: str, further: int) -> float:
+    """Resident memory for each further env of 2,000 vehicles after its day, in a new process."""
+    return float(subprocess.check_output([sys.executable, "-c", _RESIDENT_MB, name, str(further)]))
 
 
-def command_s(cold: bool) -> float:
-    """Wall time of `openhail run manhattan-100` from start to exit, with or without a cache."""
+def build_tables_s(name: str) -> float:
+    """CPU time of building a scenario's fastest paths, in a new process with none in its cache."""
+    return float(subprocess.check_output([sys.executable, "-c", _BUILD_TABLES_S, name]))
+
+
+def command_s(cold: bool, scenario: str = "manhattan-100") -> float:
+    """Wall time of `openhail run` from start to exit, with or without a cache."""
     command = [sys.executable, "-c", "from openhail_cli.main import main; main()"]
     with tempfile.TemporaryDirectory() as empty:
         variables = os.environ | ({"NUMBA_CACHE_DIR": empty} if cold else {})
         started_s = time.perf_counter()
-        subprocess.run(
-            [*command, "run", "manhattan-100"], env=variables, check=True, capture_output=True
-        )
+        subprocess.run([*command, "run", scenario], env=variables, check=True, capture_output=True)
         return time.perf_counter() - started_s

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.units import BASELINE_UNITS, measure_unit_s
 from openhail_client import RemoteOpenhailEnv
-from openhail_client.streams import finish
+from openhail_client.tcp import run_sync
 from openhail_core import make_controller
 from openhail_server.launch import local_server
 
@@ -94,8 +94,10 @@ def time_dispatched_day(url: str, scenario: str = SCENARIO, days: int = 10) -> T
 def time_empty_round_trips(url: str, calls: int = 10_000) -> Timing:
     """`ping` through the same client, socket and server as a step."""
     with RemoteOpenhailEnv(url, "manhattan-100") as env:
-        link = env._twin._session.link
-        return timed(url, lambda: len([finish(link.call({"op": "ping"})) for _ in range(calls)]))
+        caller = env._async_env._session.caller
+        return timed(
+            url, lambda: len([run_sync(caller.call({"op": "ping"})) for _ in range(calls)])
+        )
 
 
 def slowdown(scenario: str, **settings: object) -> float:
@@ -123,7 +125,8 @@ def slowdown(scenario: str, **settings: object) -> float:
 
 def main() -> None:
     baseline_s = BASELINE_UNITS * measure_unit_s()
-    print(f"baseline {baseline_s:.1f} s; microseconds are for one call")
+    print(f"baseline {baseline_s:.1f} s, stated for a transcription of the paper's implementation")
+    print("microseconds are for one call")
     with local_server() as url:
         for name, measure in [
             ("every step", time_stepped_day),

@@ -8,7 +8,7 @@ import numpy as np
 
 Measured = TypeVar("Measured")
 
-# One day of `manhattan-2000` with `nearest` on the paper's implementation.
+# One day of `manhattan-2000` with `nearest` on a transcription of the paper's implementation.
 BASELINE_UNITS = 25.0
 
 

@@ -31,13 +31,15 @@ def watch(url: str, watch_id: str, is_on: Event, looks: Synchronized) -> None:
             if time.monotonic() - rides_s > RIDES_EVERY_S:
                 rides_s = time.monotonic()
                 http.get("/rides", params={"vehicle": 7}).raise_for_status()
+                http.get("/lost", params={"since_s": EVENING_S}).raise_for_status()
             looks.value += 1
             time.sleep(pause_s)
 
 
 def measure_slowdown(url: str) -> None:
     """Drive the same stretch of the evening at full speed, watched and unwatched by turns."""
-    with RemoteOpenhailEnv(url, SCENARIO) as env:
+    # Two sessions, since one that was ever watched goes on noting why riders are lost.
+    with RemoteOpenhailEnv(url, SCENARIO) as env, RemoteOpenhailEnv(url, SCENARIO) as unwatched:
         controller = make_controller("nearest", env.scenario)
         observation, _ = env.reset(seed=1)
         while observation["time"] < EVENING_S:
@@ -48,11 +50,12 @@ def measure_slowdown(url: str) -> None:
         watcher = processes.Process(target=watch, args=(url, env.watch_id, is_on, looks))
 
         def drive_s(watched: bool) -> float:
-            observation = env.restore(evening)
+            driven = env if watched else unwatched
+            observation = driven.restore(evening)
             (is_on.set if watched else is_on.clear)()
             started_s = time.perf_counter()
             for _ in range(STEPS):
-                observation = env.step(controller(observation))[0]
+                observation = driven.step(controller(observation))[0]
             return time.perf_counter() - started_s
 
         watcher.start()

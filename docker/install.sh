@@ -9,4 +9,4 @@ python3 -m venv "$prefix/venv"
 
 cd "$prefix"
 NUMBA_CACHE_DIR="$prefix/kernels" venv/bin/python -c \
-    'from openhail_server.running import warm_up; warm_up()'
+    'from openhail_server.runtime.serve import warm_up; warm_up()'

@@ -13,19 +13,21 @@ from openhail_core.errors import (
     ResetNeededError,
     ScenarioError,
     SnapshotError,
+    require_full_install,
 )
 
 if TYPE_CHECKING:
     from openhail_core.controllers.registry import make_controller
-    from openhail_core.env.masks import assignment_mask, reposition_mask
+    from openhail_core.env.masks import assignment_mask, insertion_costs, reposition_mask
     from openhail_core.env.single import OpenhailEnv
-    from openhail_core.env.summary import Summary
     from openhail_core.experiments.bound.solving import upper_bound
     from openhail_core.recording.film import export_film
     from openhail_core.recording.format import read_recording
     from openhail_core.recording.recorder import RecordEpisode, record
     from openhail_core.scenario.loading import load_scenario
     from openhail_core.scenario.settings import Scenario
+    from openhail_core.schema.summary import Summary
+    from openhail_core.setups.vehicles import parallel_env
     from openhail_core.simulation import simulate, warm_up
 
 # Loaded on first use, so that a remote client never pays for importing Numba.
@@ -33,11 +35,13 @@ _HOMES = {
     "OpenhailEnv": "env.single",
     "RecordEpisode": "recording.recorder",
     "Scenario": "scenario.settings",
-    "Summary": "env.summary",
+    "Summary": "schema.summary",
     "assignment_mask": "env.masks",
     "export_film": "recording.film",
+    "insertion_costs": "env.masks",
     "load_scenario": "scenario.loading",
     "make_controller": "controllers.registry",
+    "parallel_env": "setups.vehicles",
     "read_recording": "recording.format",
     "record": "recording.recorder",
     "reposition_mask": "env.masks",
@@ -60,8 +64,10 @@ __all__ = [
     "Summary",
     "assignment_mask",
     "export_film",
+    "insertion_costs",
     "load_scenario",
     "make_controller",
+    "parallel_env",
     "read_recording",
     "record",
     "reposition_mask",
@@ -74,7 +80,11 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    try:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    except ModuleNotFoundError as error:
+        require_full_install(name, str(error.name))
+        raise
 
 
 gymnasium.register(
@@ -82,3 +92,9 @@ gymnasium.register(
     entry_point="openhail_core.env.single:OpenhailEnv",
     vector_entry_point="openhail_core.env.vector:OpenhailVectorEnv",
 )
+gymnasium.register(
+    "OpenhailChoice-v0",
+    entry_point="openhail_core.setups.choice:OpenhailChoiceEnv",
+    vector_entry_point="openhail_core.setups.choice:OpenhailChoiceVectorEnv",
+)
+gymnasium.register("OpenhailZones-v0", entry_point="openhail_core.setups.zones:OpenhailZonesEnv")

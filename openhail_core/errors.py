@@ -1,6 +1,7 @@
 """The errors that users can cause. Each has a stable code, which the wire carries."""
 
 import importlib
+import importlib.util
 from types import ModuleType
 
 from gymnasium.error import ResetNeeded
@@ -48,6 +49,14 @@ class SnapshotError(OpenhailError):
     code = "bad_snapshot"
 
 
+class InterruptedStepError(ResetNeededError):
+    """Another thread stopped the step. The episode is gone."""
+
+
+class LostUnseenWarning(UserWarning):
+    """The scenario's settings lost requests before any decision could be taken on them."""
+
+
 class MissingExtraError(ImportError):
     """A feature needs an optional library."""
 
@@ -61,3 +70,17 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs {error.name}, which comes with OpenHail's '{extra}' extra. "
             f"In a clone of OpenHail, run: pip install '.[{extra}]'"
         ) from error
+
+
+def require_full_install(what: str, *libraries: str) -> None:
+    """Say how to get libraries that `openhail` brings and `openhail-client` does not."""
+    if missing := [name for name in libraries if importlib.util.find_spec(name) is None]:
+        raise MissingExtraError(
+            f"{what} needs {', '.join(missing)}, which the light client, openhail-client, does not "
+            "install. In a clone of OpenHail, run: pip uninstall openhail-client && pip install ."
+            "\nWithout it, a remote env works, and has assignment_mask() and reposition_mask()."
+        )
+
+
+def require_engine() -> None:
+    require_full_install("The engine", "numba", "platformdirs", "scipy", "xxhash")

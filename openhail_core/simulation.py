@@ -5,14 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from openhail_core.controllers.registry import BUILT_IN, Controller, make_controller
-from openhail_core.engine.episode import Autopilot, Episode
-from openhail_core.env.actions import parse_action
-from openhail_core.env.records import summary_of
-from openhail_core.env.seeding import check_seed
+from openhail_core.controllers.preparing import is_built_in, prepare_controller
+from openhail_core.controllers.registry import Controller
+from openhail_core.engine.autopilot import Autopilot
+from openhail_core.engine.episode import Episode
 from openhail_core.env.single import OpenhailEnv
-from openhail_core.env.summary import Summary
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
+from openhail_core.scenario.lost_unseen import warn_of_lost_unseen
+from openhail_core.schema.records import Log
+from openhail_core.schema.seeding import check_seed
+from openhail_core.schema.summary import Summary
 
 # Told the simulated time reached, now and then.
 Progress = Callable[[float], object]
@@ -31,25 +33,46 @@ def simulate(
     seed: int = 0,
     controller_seed: int | None = None,
     progress: Progress | None = None,
+    take_log: Callable[[Log], object] | None = None,
 ) -> Summary:
     """Return the summary that stepping an env with this controller would give.
 
-    The engine acts for a built-in controller without returning to Python at each epoch.
+    The engine acts for `nearest` and `random` without returning to Python at each epoch. Unless
+    `controller_seed` is given, a user's controller gets a seed that is derived from `seed`.
+    With `take_log`, the episode is logged, and that function gets the log at its end.
     """
+    episode = run_episode(scenario, controller, seed, controller_seed, progress, bool(take_log))
+    if take_log:
+        take_log(episode.log())
+    summary = episode.summary()
+    warn_of_lost_unseen(episode.scenario, summary.requests_lost_unseen)
+    return summary
+
+
+def run_episode(
+    scenario: ScenarioSource,
+    controller: str | Controller,
+    seed: int,
+    controller_seed: int | None = None,
+    progress: Progress | None = None,
+    keeps_log: bool = False,
+) -> Episode:
     scenario, seed = load_scenario(scenario), check_seed(seed)
-    controller = _prepare(controller, scenario, seed, controller_seed)
-    kind = type(controller)
+    controller = prepare_controller(controller, scenario, seed, controller_seed)
     # A user's subclass inherits `autopilot`, but may act otherwise than it says.
-    is_built_in = f"{kind.__module__}:{kind.__name__}" in BUILT_IN.values()
-    episode = Episode(scenario, getattr(controller, "autopilot") if is_built_in else Autopilot())  # noqa: B009
+    built_in = is_built_in(controller)
+    autopilot = getattr(controller, "autopilot", None) if built_in else None
+    episode = Episode(scenario, autopilot or Autopilot())
+    if keeps_log:
+        episode.start_log()
     episode.reset(seed)
-    if is_built_in and hasattr(controller, "drive"):
+    if built_in and hasattr(controller, "drive"):
         controller.drive(episode, progress)
     while episode.running:
-        episode.step(*parse_action(controller(episode.observation()), *scenario.sizes))
+        episode.act(controller(episode.observation()))
         if progress:
             progress(episode.now_s)
-    return summary_of(episode)
+    return episode
 
 
 def play(
@@ -60,7 +83,7 @@ def play(
     progress: Progress | None = None,
 ) -> Played:
     """Step a local or remote env through an episode, timing the two sides apart."""
-    controller = _prepare(controller, env.unwrapped.scenario, seed, controller_seed)
+    controller = prepare_controller(controller, env.unwrapped.scenario, seed, controller_seed)
     started_s, agent_s, done = time.perf_counter(), 0.0, False
     observation, _ = env.reset(seed=seed)
     while not done:
@@ -72,7 +95,9 @@ def play(
         if progress:
             progress(float(observation["time"]))
     env_s = time.perf_counter() - started_s - agent_s
-    return Played(env.unwrapped.summary(), agent_s, env_s)
+    summary = env.unwrapped.summary()
+    warn_of_lost_unseen(env.unwrapped.scenario, summary.requests_lost_unseen)
+    return Played(summary, agent_s, env_s)
 
 
 def warm_up() -> None:
@@ -85,13 +110,3 @@ def warm_up() -> None:
     env.assignment_mask()
     env.scene()
     env.check_state()
-
-
-def _prepare(
-    controller: str | Controller, scenario: Any, seed: int, controller_seed: int | None
-) -> Controller:
-    controller_seed = seed if controller_seed is None else check_seed(controller_seed)
-    controller = make_controller(controller, scenario, controller_seed)
-    if hasattr(controller, "reset"):
-        controller.reset(controller_seed)
-    return controller

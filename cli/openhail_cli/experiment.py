@@ -1,5 +1,7 @@
 """`openhail experiment`."""
 
+import signal
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -44,6 +46,8 @@ def experiment(
         changes |= {"controllers": controller, "baseline": None}
     notices = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     columns = [*bars.Progress.get_default_columns(), bars.MofNCompleteColumn()]
+    # Unwinding stops the workers, whatever they are doing and on any system.
+    usual_handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with (
             compile_notice(),
@@ -68,6 +72,8 @@ def experiment(
     except KeyboardInterrupt:
         notices.print("Stopped. Finished episodes are kept; the same command carries on.")
         raise typer.Exit(130) from None
+    finally:
+        signal.signal(signal.SIGTERM, usual_handler)
     _print_table(results)
     errors = Counter((row["controller"], row["error"]) for row in results.rows if row["error"])
     for (label, error), count in errors.most_common(10):

@@ -19,7 +19,7 @@ def export(
     """Export a recording as a GIF or an MP4."""
     from openhail_core.recording.film import export_film
     from openhail_core.recording.format import read_recording
-    from openhail_core.scenario.settings import Horizon
+    from openhail_core.scenario.keys import Horizon
 
     day = read_recording(recording)
     with episode_progress("Drawing", Horizon(start_s=day.stage.start_s, end_s=day.end_s)) as show:

@@ -1,26 +1,33 @@
 """`openhail import-trips` and `openhail import-stations`."""
 
 import json
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from openhail_core.errors import DataError
+from openhail_cli.importing import (
+    READING,
+    AsJson,
+    Columns,
+    Crs,
+    Date,
+    DateOrder,
+    DecimalMark,
+    Encoding,
+    Nodes,
+    Out,
+    Replace,
+    TimeNumbers,
+    Timezone,
+    describe_rows,
+    parse_mapping,
+    tidy_exit,
+)
 
-ZONES, READING, SITES = "Zones", "Reading the files", "Lots and charging stations"
+ZONES, SITES = "Zones", "Lots and charging stations"
 
-Out = Annotated[Path, Option(metavar="CITY_DIR", help="The city folder to write.")]
-Replace = Annotated[bool, Option("--replace", help="Overwrite a city that is already there.")]
-AsJson = Annotated[bool, Option("--json", help="Print the report as JSON.")]
-Encoding = Annotated[
-    str, Option(help="Of CSV files: utf-8, utf-16 or latin-1.", rich_help_panel=READING)
-]
 FastKw = Annotated[
     float, Option(help="Power of a DC fast port, if the file has none.", rich_help_panel=SITES)
 ]
@@ -29,6 +36,7 @@ Level2Kw = Annotated[
 ]
 
 
+@tidy_exit()
 def import_trips(
     files: Annotated[list[Path], typer.Argument(help="Trips as CSV, gzipped CSV or Parquet.")],
     out: Out,
@@ -48,22 +56,14 @@ def import_trips(
     grid_radius_km: Annotated[
         float, Option(help="How far the grid reaches from the centre.", rich_help_panel=ZONES)
     ] = 60.0,
-    column: Annotated[
-        list[str] | None,
-        Option(
-            metavar="FIELD=NAME",
-            help="Map a column, as in pickup_time=Start. Repeat for each field.",
-            rich_help_panel=READING,
-        ),
-    ] = None,
-    date_order: Annotated[
-        str | None,
-        Option(help="month-first or day-first, if the dates allow both.", rich_help_panel=READING),
-    ] = None,
-    timezone: Annotated[
-        str | None,
-        Option(help="The city's time zone, for times given in UTC.", rich_help_panel=READING),
-    ] = None,
+    column: Columns = None,
+    nodes: Nodes = None,
+    crs: Crs = None,
+    date_order: DateOrder = None,
+    timezone: Timezone = None,
+    date: Date = None,
+    time_numbers: TimeNumbers = None,
+    decimal_mark: DecimalMark = None,
     encoding: Encoding = "utf-8",
     lots: Annotated[
         Path | None,
@@ -82,7 +82,7 @@ def import_trips(
     from rich.console import Console
     from rich.progress import Progress
 
-    from openhail_core.scenario import importing
+    from openhail_core import importing
 
     options = importing.ImportOptions(
         zones=zones,
@@ -93,16 +93,21 @@ def import_trips(
         lots=lots,
         stations=stations,
         power=importing.PortPower(fast_kw, level2_kw),
-        columns=_parse_mapping(column or []),
+        columns=parse_mapping(column or []),
         date_order=date_order,
         timezone=timezone,
         encoding=encoding,
         credit=credit,
         replace=replace,
+        date=date,
+        time_numbers=time_numbers,
+        nodes=nodes,
+        crs=crs,
+        decimal_mark=decimal_mark,
     )
     console = Console(stderr=True)
     bars = Progress(console=console, transient=True, disable=not console.is_terminal)
-    with _tidy_exit(), bars:
+    with bars:
         tasks: dict[str, Any] = {}
 
         def show(stage: str, share: float) -> None:
@@ -114,10 +119,20 @@ def import_trips(
     print(json.dumps(report, indent=2) if as_json else _describe_trips(report))
 
 
+@tidy_exit()
 def import_stations(
     file: Annotated[Path, typer.Argument(help="An AFDC file or a plain CSV.")],
     out: Out,
     city: Annotated[str, Option(help="A bundled name or a city folder.")] = "manhattan-2018",
+    column: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FIELD=NAME",
+            help="Map a column, as in ports=Plugs. Repeat for each field.",
+            rich_help_panel=READING,
+        ),
+    ] = None,
+    decimal_mark: DecimalMark = None,
     fast_kw: FastKw = 50.0,
     level2_kw: Level2Kw = 7.2,
     encoding: Encoding = "utf-8",
@@ -125,11 +140,12 @@ def import_stations(
     as_json: AsJson = False,
 ) -> None:
     """Write a copy of a city with the charging stations in a file."""
-    from openhail_core.scenario import importing
+    from openhail_core import importing
 
     power = importing.PortPower(fast_kw, level2_kw)
-    with _tidy_exit():
-        report = importing.import_stations(file, city, out, power, encoding, replace)
+    report = importing.import_stations(
+        file, city, out, power, encoding, replace, parse_mapping(column or []), decimal_mark
+    )
     lines = [
         *_describe_stations(report),
         *(f"Note: {note}" for note in report["notes"]),
@@ -139,45 +155,9 @@ def import_stations(
     print(json.dumps(report, indent=2) if as_json else "\n".join(lines))
 
 
-@contextmanager
-def _tidy_exit() -> Iterator[None]:
-    """Unwind on the first signal to stop and ignore the rest, so that no scratch folder is left."""
-    signals = (signal.SIGINT, signal.SIGTERM)
-
-    def stop(number: int, _: object) -> None:
-        for each in signals:
-            signal.signal(each, signal.SIG_IGN)
-        sys.exit(128 + number)
-
-    previous = {each: signal.signal(each, stop) for each in signals}
-    try:
-        yield
-    finally:
-        for each, handler in previous.items():
-            signal.signal(each, handler)
-
-
-def _parse_mapping(pairs: list[str]) -> dict[str, str]:
-    mapping = {}
-    for pair in pairs:
-        field, equals, name = (part.strip() for part in pair.partition("="))
-        if not equals or field in mapping:
-            raise DataError(f"--column {pair}: give each field once, as in pickup_time=Start.")
-        mapping[field] = name
-    return mapping
-
-
-def _describe_rows(what: str, tally: dict[str, Any]) -> list[str]:
-    read, kept = tally["rows_read"], tally["rows_kept"]
-    return [
-        f"{what}: read {read:,} rows, kept {kept:,}, dropped {read - kept:,}",
-        *(f"{rows:>12,}  {reason}" for reason, rows in tally["dropped"].items()),
-    ]
-
-
 def _describe_stations(report: dict[str, Any]) -> list[str]:
     totals = f"Charging: {report['posts']:,} posts at {report['sites']:,} sites"
-    return [*_describe_rows("Stations", report), totals]
+    return [*describe_rows("Stations", report), totals]
 
 
 def _describe_trips(report: dict[str, Any]) -> str:
@@ -185,7 +165,7 @@ def _describe_trips(report: dict[str, Any]) -> str:
         f"{file['file']} ({file['layout']}): kept {file['rows_kept']:,} of {file['rows_read']:,}"
         for file in report["files"]
     ]
-    lines += _describe_rows("Trips", report)
+    lines += describe_rows("Trips", report)
     if unmeasured := report["trips_without_distance"]:
         lines.append(f"Kept without a credible distance, which the map will give: {unmeasured:,}")
     strays = f", and {report['stray_days']} with a few stray trips" * bool(report["stray_days"])
@@ -195,7 +175,7 @@ def _describe_trips(report: dict[str, Any]) -> str:
         f"Zones: {report['zones']:,} from {report['zone_source']}",
     ]
     if "lot_file" in report:
-        lines += _describe_rows("Lots", report["lot_file"])
+        lines += describe_rows("Lots", report["lot_file"])
     else:
         lines.append(f"Lots: {report['lots']}, placed by demand")
     if "stations" in report:

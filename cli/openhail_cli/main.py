@@ -5,7 +5,17 @@ import warnings
 
 import typer
 
-from openhail_cli import experiment, export, import_trips, rail, run, serve, train
+from openhail_cli import (
+    benchmark,
+    experiment,
+    export,
+    import_streets,
+    import_trips,
+    rail,
+    run,
+    serve,
+    train,
+)
 from openhail_core.errors import MissingExtraError, OpenhailError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -15,9 +25,11 @@ app.command()(run.run)
 app.command()(export.export)
 app.command()(serve.serve)
 app.command()(experiment.experiment)
+app.command()(benchmark.benchmark)
 app.command()(train.train)
 app.command()(import_trips.import_trips)
 app.command()(import_trips.import_stations)
+app.command()(import_streets.import_streets)
 
 
 @app.callback()

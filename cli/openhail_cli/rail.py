@@ -3,13 +3,16 @@
 import json
 import sys
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from openhail_core.errors import DataError, OpenhailError, import_extra
+
+if TYPE_CHECKING:
+    from openhail_rail import Results
 
 app = typer.Typer(no_args_is_help=True, help="Graded rail dispatch tasks.")
 
@@ -66,6 +69,8 @@ def build(
     report = build_pack(load_line(line), sources, out, limits, cache, _track)
     if as_json:
         return _print_json(asdict(report))
+    for reason, count in report.services_left_out.items():
+        print(f"Services left out, {reason}: {count}")
     for reason, count in report.disruptions_left_out.items():
         print(f"Disruptions left out, {reason}: {count}")
     for reason, count in report.tasks_left_out.items():
@@ -109,13 +114,22 @@ def tasks(split: Split = "eval", pack: PackFolder = None, as_json: AsJson = Fals
 
 
 @app.command()
-def show(task_id: str, pack: PackFolder = None) -> None:
+def show(
+    task_id: str,
+    pack: PackFolder = None,
+    text: Annotated[
+        bool, typer.Option("--text", help="As the compact text that models read.")
+    ] = False,
+) -> None:
     """Print a task's instructions and situation, as an agent gets them."""
     from openhail_rail import RailEpisode, load_pack
 
     episode = RailEpisode(load_pack(pack))
     print(episode.reset(task_id)["instructions"])
-    _print_json(episode.call_tool("get_situation").data)
+    situation = episode.call_tool("get_situation")
+    if text:
+        return print(situation.text)
+    _print_json(situation.data)
 
 
 @app.command()
@@ -128,6 +142,7 @@ def check(
     """Check and grade a plan."""
     from openhail_rail import load_pack
     from openhail_rail.grading import check_plan, grade_outcome
+    from openhail_rail.text import grade_text
     from openhail_rail.views import report_outcome
 
     task = load_pack(pack).task(task_id)
@@ -143,10 +158,7 @@ def check(
     grade = grade_outcome(task, outcome)
     if as_json:
         return _print_json({**report_outcome(outcome), **grade.model_dump()})
-    for rule in outcome.broken:
-        print(rule.message)
-    verdict = "Legal" if grade.legal else "Not legal"
-    print(f"{verdict}: cost {grade.cost}, optimum {grade.optimum}, reward {grade.reward:.3f}")
+    print(grade_text(grade, outcome))
 
 
 @app.command()
@@ -172,35 +184,77 @@ def evaluate(
         typer.Option(envvar="OPENAI_BASE_URL", help="An OpenAI-compatible endpoint, up to /v1."),
     ] = None,
     api_key: Annotated[str | None, typer.Option(envvar="OPENAI_API_KEY", help="Its key.")] = None,
-    name: Annotated[str | None, typer.Option(help="The model's name on the leaderboard.")] = None,
+    name: Annotated[str | None, typer.Option(help="The name on the leaderboard.")] = None,
     split: Split = "eval",
     limit: Annotated[int | None, typer.Option(min=1, help="Play only the first tasks.")] = None,
     out: Annotated[Path, typer.Option(help="The folder of results.")] = Path("rail-results"),
     pack: PackFolder = None,
     as_json: AsJson = False,
+    tools: Annotated[
+        bool, typer.Option(help="Without tools, the model answers with a plan as JSON.")
+    ] = True,
+    max_turns: Annotated[int, typer.Option(min=1, help="The most replies in a task.")] = 12,
+    max_tokens: Annotated[int | None, typer.Option(min=1, help="The most in a reply.")] = None,
+    temperature: Annotated[
+        float | None, typer.Option(min=0, help="By default, the endpoint's own.")
+    ] = None,
+    rollouts: Annotated[int, typer.Option(min=1, help="How often each task is played.")] = 1,
+    parallel: Annotated[int, typer.Option(min=1, max=256, help="Tasks to play at once.")] = 1,
 ) -> None:
-    """Run a controller or a model over a split, and store each plan and grade."""
+    """Run a controller or a model over a split, and store each plan, grade and transcript.
+
+    A model needs a context of 32,768 tokens. For Ollama, set OLLAMA_CONTEXT_LENGTH.
+    """
     from openhail_rail import load_pack
-    from openhail_rail.chat import chat_entrant
-    from openhail_rail.entrants import built_in_entrant, run_and_store
+    from openhail_rail.entrants import built_in_entrant
+    from openhail_rail.evaluation import run_and_store
 
     loaded = load_pack(pack)
     if controller and not model:
-        entrant = built_in_entrant(controller, loaded)
+        entrant = replace(built_in_entrant(controller, loaded), name=name or controller)
     elif model and base_url and not controller:
-        entrant = chat_entrant(base_url, model, api_key, name)
+        from openhail_rail.chat import chat_entrant
+
+        entrant = chat_entrant(
+            base_url,
+            model,
+            api_key,
+            name,
+            tools=tools,
+            max_turns=max_turns,
+            max_tokens=max_tokens,
+            temperature=temperature,
+        )
     else:
         raise OpenhailError("Give either --controller, or --model with --base-url.")
-    results, path = run_and_store(entrant, loaded, split, out, limit, _track)
-    standing = results.standing
+    results, path = run_and_store(entrant, loaded, split, out, limit, _track, rollouts, parallel)
     if as_json:
         about = {"entrant": results.entrant, "split": split, "file": str(path)}
-        return _print_json({**about, **standing.model_dump()})
-    interval = ""
+        return _print_json({**about, **results.standing.model_dump()})
+    _print_standing(results, path)
+
+
+def _print_standing(results: "Results", path: Path) -> None:
+    standing, interval = results.standing, ""
     if standing.reward_low is not None:
         interval = f" (95% interval {standing.reward_low:.3f} to {standing.reward_high:.3f})"
+    rollouts = f", {standing.rollouts} rollouts each" if standing.rollouts > 1 else ""
     print(
-        f"{results.entrant} on {standing.tasks} {split} tasks: mean reward "
+        f"{results.entrant} on {standing.tasks} {results.split} tasks{rollouts}: mean reward "
         f"{standing.mean_reward:.3f}{interval}, {standing.legal} legal, "
         f"{standing.at_optimum} at the optimum. Stored in {path}."
     )
+    if usage := standing.usage:
+        tokens = "The endpoint counted no tokens."
+        if usage.input_tokens is not None:
+            tokens = f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens or 0:,} out."
+        print(
+            f"Replies: {usage.replies:,}, of which {usage.truncated_replies:,} truncated. {tokens}"
+        )
+    if standing.context_overflows:
+        from openhail_rail.chat import CONTEXT_ADVICE
+
+        print(
+            f"The context overflowed in {standing.context_overflows} of {len(results.attempts)} "
+            f"attempts, which score 0. {CONTEXT_ADVICE}"
+        )

@@ -2,8 +2,9 @@
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,11 +13,14 @@ from openhail_cli.waiting import compile_notice, episode_progress
 
 if TYPE_CHECKING:
     from openhail_core import Summary
+    from openhail_core.schema.records import Log
     from openhail_core.simulation import Played
+
+    TakeLog = Callable[[Log], object] | None
 
 Scenario = Annotated[str, typer.Argument(help="A bundled name, or a YAML or JSON file.")]
 Controller = Annotated[
-    str, typer.Option(help="nearest, random, planner, ppo, or your own as module:attribute.")
+    str, typer.Option(help="A built-in name, such as planner, or your own as module:attribute.")
 ]
 Seed = Annotated[int, typer.Option(help="Draws the demand and the vehicles.")]
 
@@ -33,21 +37,30 @@ def run(
         Path | None,
         typer.Option(dir_okay=False, help="Save a recording, for /web/ and `openhail export`."),
     ] = None,
+    tables: Annotated[
+        Path | None,
+        typer.Option(
+            file_okay=False, help="Write requests, activities, charges and site_load as CSV here."
+        ),
+    ] = None,
 ) -> None:
     """Run one episode with a controller and print its summary."""
-    from openhail_core import load_scenario, simulate
+    from openhail_core import OpenhailEnv, load_scenario, simulate
 
-    _look_for_controllers_here()
+    look_for_controllers_here()
     if record and not record.parent.is_dir():
         raise typer.BadParameter(f"There is no folder {record.parent}.", param_hint="--record")
+    take_log = _table_writer(tables) if tables else None
     if url:
-        summary = _play_remotely(url, scenario, controller, seed, record).summary
+        summary = _play_remotely(url, scenario, controller, seed, record, take_log).summary
+    elif record and take_log:
+        summary = _play(OpenhailEnv(scenario), scenario, controller, seed, record, take_log).summary
     elif record:
         summary = _record_locally(scenario, controller, seed, record)
     else:
         loaded = load_scenario(scenario)
         with compile_notice(), episode_progress("Simulating", loaded.horizon) as progress:
-            summary = simulate(loaded, controller, seed, progress=progress)
+            summary = simulate(loaded, controller, seed, progress=progress, take_log=take_log)
     if as_json:
         print(json.dumps(summary.to_dict(), indent=2))
     else:
@@ -61,7 +74,7 @@ def demo(
     from openhail_core import load_scenario, warm_up
     from openhail_server.launch import local_server
 
-    _look_for_controllers_here()
+    look_for_controllers_here()
     load_scenario(scenario)
     # Compiled here, where the user can be told; the server then loads it from the cache.
     with compile_notice():
@@ -76,9 +89,19 @@ def demo(
     print("To watch a fleet on a map, run `openhail serve` and open the address that it prints.")
 
 
-def _look_for_controllers_here() -> None:
+def look_for_controllers_here() -> None:
     # As `python -m` does, but last, so as to shadow nothing.
     sys.path.append(str(Path.cwd()))
+
+
+def _table_writer(folder: Path) -> "TakeLog":
+    from openhail_core.schema.log_tables import write_tables
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)  # before the episode, which may be long
+    except OSError as error:
+        raise typer.BadParameter(f"{folder}: {error.strerror}.", param_hint="--tables") from None
+    return lambda log: write_tables(log.tables(), folder)
 
 
 def _record_locally(scenario: str, controller: str, seed: int, path: Path) -> "Summary":
@@ -92,19 +115,31 @@ def _record_locally(scenario: str, controller: str, seed: int, path: Path) -> "S
 
 
 def _play_remotely(
-    url: str, scenario: str, controller: str, seed: int, record: Path | None = None
+    url: str,
+    scenario: str,
+    controller: str,
+    seed: int,
+    record: Path | None = None,
+    take_log: "TakeLog" = None,
 ) -> "Played":
     from openhail_client import RemoteOpenhailEnv
+
+    return _play(RemoteOpenhailEnv(url, scenario), scenario, controller, seed, record, take_log)
+
+
+def _play(
+    env: Any, scenario: str, controller: str, seed: int, record: Path | None, take_log: "TakeLog"
+) -> "Played":
     from openhail_core import RecordEpisode
     from openhail_core.simulation import play
 
-    with (
-        RemoteOpenhailEnv(url, scenario) as env,
-        compile_notice(),
-        episode_progress("Driving the server", env.scenario.horizon) as progress,
-    ):
+    with env, compile_notice(), episode_progress("Driving", env.scenario.horizon) as progress:
         recorder = RecordEpisode(env) if record else None
+        if take_log:
+            env.start_log()
         played = play(recorder or env, controller, seed, progress=progress)
         if recorder and record:
             recorder.recording(Path(scenario).name, controller).save(record)
+        if take_log:
+            take_log(env.log())
     return played

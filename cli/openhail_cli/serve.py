@@ -37,10 +37,10 @@ def serve(
     Off loopback, clients need the token in OPENHAIL_TOKEN; without one, one is made and printed.
     Limits and other settings are OPENHAIL_ variables: see `python -m openhail_server --help`.
     """
-    from openhail_server import running
+    from openhail_server.runtime.serve import serve as run_server
     from openhail_server.settings import load_settings
 
-    running.serve(
+    run_server(
         load_settings(
             host=host,
             port=port,

@@ -7,20 +7,39 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from openhail_core.env.summary import Summary
+    from openhail_core.schema.summary import Summary
 
 
 def print_summary(title: str, summary: "Summary") -> None:
     fleet_s = sum(summary.vehicle_time_s.values())
+    cancelled = {"    cancelled": f"{summary.requests_cancelled:,}"}
+    shared = {
+        "  mean delay": f"{summary.mean_delay_s:,.0f} s",
+        "Shared rides": f"{summary.shared_rate:.1%}",
+        "  mean riders on board": f"{summary.mean_occupancy:.2f}",
+        "  distance saved": f"{summary.km_saved:,.0f} km",
+    }
     rows = {
         "Reward": f"{summary.reward:,.2f}",
         "  fares": f"{summary.fares:,.2f}",
         "  driving": f"{0.0 - summary.driving_cost:,.2f}",
         "  electricity": f"{0.0 - summary.electricity_cost:,.2f}",
+        **{
+            f"  {label}": f"{amount:,.2f}"
+            for label, amount in (
+                ("riders' waits", -summary.wait_cost),
+                ("lost requests", -summary.lost_cost),
+                ("energy left", summary.energy_value),
+            )
+            if amount
+        },
         "Requests": f"{summary.requests_total:,}",
         "  served": f"{summary.requests_served:,} ({summary.service_rate:.1%})",
         "  lost": f"{summary.requests_lost:,}",
+        "    never shown": f"{summary.requests_lost_unseen:,}",
+        **(cancelled if summary.requests_cancelled else {}),
         "  mean wait": f"{summary.mean_wait_s:,.0f} s",
+        **(shared if summary.shared_rate else {}),
         "Vehicle time": f"{fleet_s / 3600:,.0f} h",
         **{
             f"  {activity.replace('_', ' ')}": f"{time_s / fleet_s:.1%}"

@@ -36,8 +36,8 @@ def train(
     from rich import progress
     from rich.console import Console
 
+    from openhail_core.controllers.planning.checkpoint import Header, read_checkpoint
     from openhail_core.errors import import_extra
-    from openhail_core.learning.checkpoint import Header, read_checkpoint
     from openhail_core.learning.settings import make_settings
 
     keys: dict[str, Any] = read_checkpoint(out).header.settings.model_dump() if resume else {}

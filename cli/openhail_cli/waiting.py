@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
 if TYPE_CHECKING:
-    from openhail_core.scenario.settings import Horizon
+    from openhail_core.scenario.keys import Horizon
 
 _PROGRESS_STEPS = 200
 
@@ -25,7 +25,7 @@ def compile_notice() -> Iterator[None]:
             if not self.given:
                 self.given = True
                 Console(stderr=True).print(
-                    "Compiling the engine. This happens once and takes under a minute."
+                    "Compiling the engine. This takes a while; later runs reuse the result."
                 )
 
         def on_end(self, _: Any) -> None:

@@ -1,26 +1,25 @@
 """The remote environment for asyncio. The blocking one runs these same coroutines."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
 
-from openhail_client.session import RETRY_S, TIMEOUT_S, RemoteSession, seed_for_wire
-from openhail_client.streams import AsyncioStream, Stream
-from openhail_core.env.packing import Observation
-from openhail_core.env.seeding import check_seed, episode_seed
-from openhail_core.env.summary import Summary
+from openhail_client.reads import AsyncReads
+from openhail_client.session import RETRY_S, TIMEOUT_S, RemoteSession, reset_call, seed_for_wire
+from openhail_client.tcp import AsyncioStream, Stream
 from openhail_core.errors import SnapshotError
-from openhail_core.rendering.frame import Frame
-from openhail_core.rendering.stage import Stage
 from openhail_core.scenario.loading import ScenarioSource
+from openhail_core.scenario.replaying import day_in_options
 from openhail_core.scenario.settings import Scenario
+from openhail_core.schema.observation_layout import Observation
+from openhail_core.schema.seeding import check_seed, episode_seed
 
 Info = dict[str, Any]
 
 
-class AsyncRemoteOpenhailEnv:
+class AsyncRemoteOpenhailEnv(AsyncReads):
     """`RemoteOpenhailEnv` with methods to await. Use it in `async with`, which closes it."""
 
     _stream: type[Stream] = AsyncioStream
@@ -34,13 +33,15 @@ class AsyncRemoteOpenhailEnv:
         dispatcher: str | None = None,
         fields: Sequence[str] | None = None,
         masks: bool = False,
+        extra_info: Collection[str] = (),
         timeout_s: float = TIMEOUT_S,
         retry_s: float = RETRY_S,
     ) -> None:
         self.dispatcher = dispatcher
         self.np_random = np.random.default_rng()
         self._session = RemoteSession(
-            self._stream, url, scenario, token, dispatcher, fields, masks, timeout_s, retry_s
+            *(self._stream, url, scenario, token, dispatcher, fields, masks, timeout_s, retry_s),
+            extra_info=extra_info,
         )
 
     async def __aenter__(self) -> Self:
@@ -66,20 +67,20 @@ class AsyncRemoteOpenhailEnv:
     @property
     def session_id(self) -> str | None:
         """The secret with which another client could drive this session."""
-        return (self._session.link.session or {}).get("id")
+        return (self._session.caller.session or {}).get("id")
 
     @property
     def watch_id(self) -> str | None:
         """The session's public name, in the server's logs and pages."""
-        return (self._session.link.session or {}).get("watch_id")
+        return self._session.watch_id
 
     async def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
+        day = day_in_options(options)
         if seed is not None:
             self.np_random = np.random.default_rng(check_seed(seed))
-        call = {"op": "reset", "seed": seed_for_wire(episode_seed(seed, self.np_random))}
-        result = await self._session.change(call)
+        result = await self._session.change(reset_call(episode_seed(seed, self.np_random), day))
         return result["observation"], result["info"]
 
     async def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
@@ -88,30 +89,6 @@ class AsyncRemoteOpenhailEnv:
             await session.open()
         result = await session.change(session.step_call(action))
         return result["observation"], result["reward"], result["terminated"], False, result["info"]
-
-    async def assignment_mask(self) -> np.ndarray:
-        return await self._session.mask("assignment")
-
-    async def reposition_mask(self, serve: Any = None) -> np.ndarray:
-        return await self._session.mask("reposition", serve=serve)
-
-    async def summary(self) -> Summary:
-        return Summary.from_dict(await self._session.read("summary"))
-
-    async def stage(self) -> Stage:
-        return Stage.model_validate((await self._session.read("stage"))["stage"])
-
-    async def frame(self) -> Frame:
-        return Frame.from_wire(await self._session.read("frame"))
-
-    async def check_state(self) -> None:
-        await self._session.read("check")
-
-    async def state_checksum(self) -> int:
-        return int((await self._session.read("check"))["checksum"], 16)
-
-    async def snapshot(self) -> bytes:
-        return (await self._session.read("snapshot"))["snapshot"]
 
     async def restore(self, saved: bytes, redraw_seed: int | None = None) -> Observation:
         if not isinstance(saved, bytes | bytearray | memoryview):

@@ -1,28 +1,26 @@
 """The remote environment as a plain, blocking Gymnasium environment."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import gymnasium
-import numpy as np
 
 from openhail_client.async_env import AsyncRemoteOpenhailEnv, Info
+from openhail_client.reads import BlockingReads
 from openhail_client.session import RETRY_S, TIMEOUT_S
-from openhail_client.streams import BlockingStream, finish
-from openhail_core.env.packing import Observation
-from openhail_core.env.seeding import check_seed, episode_seed
-from openhail_core.env.summary import Summary
-from openhail_core.rendering.frame import Frame
+from openhail_client.tcp import BlockingStream, run_sync
 from openhail_core.rendering.modes import METADATA, Renderer
-from openhail_core.rendering.stage import Stage
 from openhail_core.scenario.loading import ScenarioSource
+from openhail_core.scenario.replaying import day_in_options
+from openhail_core.schema.observation_layout import Observation
+from openhail_core.schema.seeding import check_seed, episode_seed
 
 
-class _NeverSuspending(AsyncRemoteOpenhailEnv):
+class _BlockingEnv(AsyncRemoteOpenhailEnv):
     _stream = BlockingStream
 
 
-class RemoteOpenhailEnv(gymnasium.Env[Observation, Any]):
+class RemoteOpenhailEnv(BlockingReads, gymnasium.Env[Observation, Any]):
     """`OpenhailEnv` on a server: the same observations, rewards, infos and errors, bit for bit.
 
     Args:
@@ -33,11 +31,13 @@ class RemoteOpenhailEnv(gymnasium.Env[Observation, Any]):
         render_mode: As for `OpenhailEnv`. The server sends the scene, and it is drawn here.
         fields: Observe only these fields or groups, such as ["time", "request", "V.loc"].
         masks: Have both masks come with each step, so that asking for them costs no round trip.
+        extra_info: As for `OpenhailEnv`.
         timeout_s: How long to wait for a reply before reconnecting and asking again.
         retry_s: How long to keep reconnecting before raising `ServerUnreachableError`.
     """
 
     metadata = METADATA
+    _async_env: _BlockingEnv
 
     def __init__(
         self,
@@ -49,76 +49,56 @@ class RemoteOpenhailEnv(gymnasium.Env[Observation, Any]):
         render_mode: str | None = None,
         fields: Sequence[str] | None = None,
         masks: bool = False,
+        extra_info: Collection[str] = (),
         timeout_s: float = TIMEOUT_S,
         retry_s: float = RETRY_S,
     ) -> None:
         self.render_mode, self._renderer = render_mode, Renderer(render_mode)
-        twin = self._twin = _NeverSuspending(
+        async_env = self._async_env = _BlockingEnv(
             url,
             scenario,
             token,
             dispatcher=dispatcher,
             fields=fields,
             masks=masks,
+            extra_info=extra_info,
             timeout_s=timeout_s,
             retry_s=retry_s,
         )
-        finish(twin.__aenter__())
-        self.scenario, self.dispatcher = twin.scenario, dispatcher
-        self.observation_space, self.action_space = twin.observation_space, twin.action_space
+        run_sync(async_env.__aenter__())
+        self.scenario, self.dispatcher = async_env.scenario, dispatcher
+        self.observation_space, self.action_space = (
+            async_env.observation_space,
+            async_env.action_space,
+        )
 
     @property
     def session_id(self) -> str | None:
-        return self._twin.session_id
+        return self._async_env.session_id
 
     @property
     def watch_id(self) -> str | None:
-        return self._twin.watch_id
+        return self._async_env.watch_id
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
+        options = {"replay_day": day_in_options(options)}
         super().reset(seed=None if seed is None else check_seed(seed))
-        result = finish(self._twin.reset(seed=episode_seed(seed, self.np_random)))
+        seed = episode_seed(seed, self.np_random)
+        result = run_sync(self._async_env.reset(seed=seed, options=options))
         self._renderer.follow(self)
         return result
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
-        result = finish(self._twin.step(action))
+        result = run_sync(self._async_env.step(action))
         if self.render_mode == "human":
             self._renderer.follow(self, result[4]["delta_time"])
         return result
 
-    def assignment_mask(self) -> np.ndarray:
-        return finish(self._twin.assignment_mask())
-
-    def reposition_mask(self, serve: Any = None) -> np.ndarray:
-        return finish(self._twin.reposition_mask(serve))
-
-    def summary(self) -> Summary:
-        return finish(self._twin.summary())
-
-    def stage(self) -> Stage:
-        return finish(self._twin.stage())
-
-    def frame(self) -> Frame:
-        return finish(self._twin.frame())
-
-    def render(self) -> Any:
-        return self._renderer.render(self)
-
-    def check_state(self) -> None:
-        finish(self._twin.check_state())
-
-    def state_checksum(self) -> int:
-        return finish(self._twin.state_checksum())
-
-    def snapshot(self) -> bytes:
-        return finish(self._twin.snapshot())
-
     def restore(self, saved: bytes, redraw_seed: int | None = None) -> Observation:
-        return finish(self._twin.restore(saved, redraw_seed))
+        return run_sync(self._async_env.restore(saved, redraw_seed))
 
     def close(self) -> None:
         self._renderer.close()
-        finish(self._twin.close())
+        run_sync(self._async_env.close())

@@ -31,6 +31,8 @@ def describe_scenario(source: ScenarioSource) -> tuple[Scenario | None, dict[str
         with suppress(ScenarioError):
             city = scenario.load_city()
             order["city_digest"] = city.digest
+            if streets := scenario.load_streets():
+                order["streets_digest"] = streets.digest
             order["scenario"]["city"] = scenario.city and city.name
     return scenario, order
 

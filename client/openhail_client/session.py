@@ -1,24 +1,26 @@
 """The environments of one remote session, whichever interface drives them."""
 
+import datetime
 import functools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from openhail_client.link import Link, Message
+from openhail_client.geography import fetch_scenario, with_server_geography
+from openhail_client.retrying_calls import Message, RetryingCaller
 from openhail_client.scenarios import describe_scenario
-from openhail_client.streams import BlockingStream, Stream, finish
-from openhail_core.env import spaces
-from openhail_core.env.actions import parse_action, parse_codes
-from openhail_core.env.packing import Observation, ObservationFormat
-from openhail_core.env.seeding import check_seed
+from openhail_client.tcp import BlockingStream, Stream, run_sync
+from openhail_core.env.extra_info import EXTRA_INFO, check_extra_info
 from openhail_core.scenario.loading import ScenarioSource
 from openhail_core.scenario.settings import Scenario
-from openhail_core.scenario.validation import validate
+from openhail_core.schema import spaces
+from openhail_core.schema.actions import is_in_range, parse_action, parse_codes, parse_routes
+from openhail_core.schema.observation_layout import Observation, ObservationFormat
+from openhail_core.schema.seeding import check_seed
 from openhail_core.wire.arrays import pack_array, unpack_array
-from openhail_core.wire.deltas import Mirror, Selection
+from openhail_core.wire.deltas import DeltaDecoder, Selection
 
 TIMEOUT_S = 120.0
 RETRY_S = 60.0
@@ -42,15 +44,20 @@ class RemoteSession:
         timeout_s: float,
         retry_s: float,
         num_envs: int = 1,
+        extra_info: Collection[str] = (),
+        choice: Message | None = None,
     ) -> None:
         known, order = describe_scenario(scenario)
         order |= {"dispatcher": dispatcher, "num_envs": num_envs}
+        # Left out unless used, since the first release's server refuses them.
+        later = {"extra_info": list(check_extra_info(extra_info)), "choice": choice}
+        order |= {key: value for key, value in later.items() if value}
         self._plan = (kind, url, token, order, timeout_s, retry_s)
         self._fields, self._wants_masks, self._num_envs = fields, bool(masks), num_envs
         self._begin(known, [])
 
     def _begin(self, scenario: Scenario | None, restores: list[Message]) -> None:
-        self.link = Link(*self._plan)
+        self.caller = RetryingCaller(*self._plan)
         self._restores = restores  # what a copy has yet to tell the server
         self._masks: dict[int, Message] = {}
         self.started = {call["member"] for call in restores}  # members that have an episode
@@ -58,15 +65,17 @@ class RemoteSession:
         if scenario is not None:
             self._adopt(scenario)
         if self._plan[0] is BlockingStream:
-            weakref.finalize(self, lambda link: finish(link.close()), self.link)
+            weakref.finalize(self, lambda caller: run_sync(caller.close()), self.caller)
 
     def _adopt(self, scenario: Scenario) -> None:
-        self.scenario = scenario
+        self.scenario = scenario = with_server_geography(scenario, self.caller)
         self.selection = Selection(ObservationFormat(scenario), self._fields)
         dtype = self.selection.dtype
         # Kept as bytes, since NumPy copies a record field by field.
         self._memory = np.zeros((self._num_envs, dtype.itemsize), np.uint8)
-        self._mirrors = [Mirror(self.selection, np.ndarray((), dtype, row)) for row in self._memory]
+        self._decoders = [
+            DeltaDecoder(self.selection, np.ndarray((), dtype, row)) for row in self._memory
+        ]
         self._slots, self._vehicles, self._locations = scenario.sizes
         self._code_type = np.min_scalar_type(2 * self._locations)
         self._view: Message = {"delta": True}
@@ -80,14 +89,20 @@ class RemoteSession:
         if self.is_open:
             return
         if not hasattr(self, "scenario"):
-            self._adopt(validate((await self.link.call({"op": "scenario"}))["scenario"]))
+            self._adopt(await fetch_scenario(self.caller))
         elif self._restores:
             batch = {"op": "batch", "calls": self._restores, **self._view}
-            await self.link.change(batch, functools.partial(self._absorb_all, self._restores), True)
+            await self.caller.change(
+                batch, functools.partial(self._absorb_all, self._restores), True
+            )
             self._restores = []
         else:
-            await self.link.call({"op": "ping"})
+            await self.caller.call({"op": "ping"})
         self.is_open = True
+
+    @property
+    def watch_id(self) -> str | None:
+        return (self.caller.session or {}).get("watch_id")
 
     @functools.cached_property
     def action_space(self) -> Any:
@@ -107,20 +122,26 @@ class RemoteSession:
     def observation(self, member: int) -> Observation:
         """Return a member's latest observation, which the caller owns."""
         selection = self.selection
-        return selection.unpack(np.ndarray((), selection.dtype, self._mirrors[member].words.copy()))
+        return selection.unpack(
+            np.ndarray((), selection.dtype, self._decoders[member].words.copy())
+        )
 
     def observations(self) -> Observation:
         return self.selection.unpack(self._memory.copy().view(self.selection.dtype)[:, 0])
 
     def step_call(self, action: Any) -> Message:
         """Parse an action as a local environment does. Ranges are for the engine to check."""
+        routes = None
+        if isinstance(action, tuple | list) and len(action) == 4 and self.scenario.pools:
+            routes = parse_routes(action[3], self._vehicles, self.scenario.max_stops)
+            action = action[:3]
         serve, codes, epoch = parse_action(action, self._slots, self._vehicles, self._locations)
-        # Mostly a byte a vehicle, which is quicker than finding the orders. As unsigned, a
-        # negative code is a huge one.
-        unsigned = codes.view(np.uint64)
-        if unsigned.item(unsigned.argmax()) <= 2 * self._locations:
+        # Mostly a byte a vehicle, which is quicker than finding the orders.
+        if is_in_range(codes, 2 * self._locations):
             codes = codes.astype(self._code_type)
         orders = {"serve": pack_array(serve), "reposition": pack_array(codes), "epoch": epoch}
+        if routes:
+            orders["routes"] = {str(vehicle): ids for vehicle, ids in routes.items()}
         return {"op": "step", "action": orders}
 
     async def change(self, call: Message) -> Message:
@@ -129,7 +150,7 @@ class RemoteSession:
             await self.open()
         call |= self._view
         afresh = call["op"] != "step"
-        result = await self.link.change(call, self._absorb_one, afresh)
+        result = await self.caller.change(call, self._absorb_one, afresh)
         if afresh:
             self.started.add(0)
         return result
@@ -137,13 +158,21 @@ class RemoteSession:
     async def change_members(self, calls: list[Message]) -> list[Message]:
         await self.open()
         started = {call["member"] for call in calls if call["op"] != "step"}
-        results = await self.link.change(
+        results = await self.caller.change(
             {"op": "batch", "calls": calls, **self._view},
             functools.partial(self._absorb_all, calls),
             afresh=len(started) == self._num_envs,
         )
         self.started |= started
         return results
+
+    async def choose(self, call: Message, absorb: Callable[[Message], Any], afresh: bool) -> Any:
+        """Step the members of a session that was opened with `choice`."""
+        if not self.is_open:
+            await self.open()
+        result = await self.caller.change(call, absorb, afresh)
+        self.started.update(reset["member"] for reset in call.get("resets", ()))
+        return result
 
     def _absorb_one(self, result: Message) -> Message:
         self._absorb(0, result)
@@ -156,35 +185,38 @@ class RemoteSession:
         return reply["results"]
 
     def _absorb(self, member: int, result: Message) -> None:
-        mirror = self._mirrors[member]
-        mirror.apply(result["delta"])
+        decoder = self._decoders[member]
+        decoder.apply(result["delta"])
         if "info" in result:
-            mirror.complete(result["info"])
+            decoder.complete(info := result["info"])
+            for key in EXTRA_INFO if "extra_info" in self._plan[3] else ():
+                if key in info:
+                    info[key] = unpack_array(info[key])
         if self._wants_masks:
             self._masks[member] = result["masks"]
 
     async def read(self, op: str, member: int = 0, **more: Any) -> Message:
         await self.open()
-        return await self.link.call({"op": op, "member": member, **more})
+        return await self.caller.call({"op": op, "member": member, **more})
 
     async def mask(self, name: str, member: int = 0, serve: Any = None) -> np.ndarray:
         await self.open()
         if serve is not None:
             serve = parse_codes("serve", serve, self._slots, self._vehicles).tolist()
-        elif member in self._masks and self.link.is_current:
+        elif member in self._masks and self.caller.is_current:
             return unpack_array(self._masks[member][name])
         return unpack_array((await self.read("masks", member, serve=serve, only=name))[name])
 
     async def close(self) -> None:
         self._restores, self.started = [], set()
-        await self.link.close()
+        await self.caller.close()
 
     def __getstate__(self) -> dict[str, Any]:
         if self._plan[0] is not BlockingStream:
             raise TypeError("An asyncio environment cannot be copied; use snapshot and restore.")
         restores = self._restores or [
-            {"op": "restore", "member": member, **finish(self.read("snapshot", member))}
-            for member in (sorted(self.started) if self.link.has_episode else ())
+            {"op": "restore", "member": member, **run_sync(self.read("snapshot", member))}
+            for member in (sorted(self.started) if self.caller.has_episode else ())
         ]
         kept = ("_plan", "_fields", "_wants_masks", "_num_envs", "scenario")
         return {name: getattr(self, name) for name in kept} | {"restores": restores}
@@ -193,6 +225,11 @@ class RemoteSession:
         restores = state.pop("restores")
         vars(self).update(state)
         self._begin(self.scenario, restores)
+
+
+def reset_call(seed: int, day: datetime.date | None = None) -> Message:
+    call = {"op": "reset", "seed": seed_for_wire(seed)}
+    return call | {"replay_day": day.isoformat()} if day else call
 
 
 def seed_for_wire(seed: object) -> int | str:

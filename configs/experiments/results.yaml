@@ -8,6 +8,6 @@ controllers:
   - random
   - planner
   - ppo
-  - {name: planner, label: planner within masks, options: {kerbside: false}}
-  - {name: ppo, label: ppo within masks, options: {kerbside: false}}
+  - {name: planner, label: "planner, no kerb", options: {kerbside: false}}
+  - {name: ppo, label: "ppo, no kerb", options: {kerbside: false}}
 seeds: {first: 1000, count: 30}

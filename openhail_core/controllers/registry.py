@@ -6,9 +6,6 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
-from openhail_core.controllers.rules import LOW_SOC
-from openhail_core.engine.episode import Autopilot
-from openhail_core.engine.state import ASK_AS_DISPATCHER, NEAREST_RULE, RANDOM_RULE
 from openhail_core.errors import ScenarioError
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
 
@@ -17,12 +14,10 @@ Controller = Callable[[Any], Any]
 BUILT_IN = {
     "nearest": "openhail_core.controllers.rules:NearestController",
     "random": "openhail_core.controllers.rules:RandomController",
+    "insertion": "openhail_core.controllers.insertion:InsertionController",
     "planner": "openhail_core.controllers.planning.planner:PlannerController",
+    "mpc": "openhail_core.controllers.mpc.controller:MpcController",
     "ppo": "openhail_core.controllers.planning.ppo:PpoController",
-}
-DISPATCHERS = {
-    "nearest": Autopilot(NEAREST_RULE, ASK_AS_DISPATCHER, LOW_SOC),
-    "random": Autopilot(RANDOM_RULE, ASK_AS_DISPATCHER),
 }
 
 
@@ -35,7 +30,7 @@ def make_controller(
     function whose first parameter is called `scenario`, is called to make the controller, with
     `scenario` and `seed` if it takes them, and with `options`.
     """
-    found: Any = _resolve(name) if isinstance(name, str) else name
+    found: Any = resolve_controller(name) if isinstance(name, str) else name
     if not callable(found):
         raise ScenarioError(
             f"controller is {name!r}, which cannot be called. Give a built-in controller's name, "
@@ -58,15 +53,7 @@ def make_controller(
     return found(**arguments)
 
 
-def dispatcher_autopilot(name: str | None) -> Autopilot:
-    if name is None:
-        return Autopilot()
-    if not isinstance(name, str) or name not in DISPATCHERS:
-        raise ScenarioError(f"dispatcher is {name!r}. Choose from: {', '.join(DISPATCHERS)}.")
-    return DISPATCHERS[name]
-
-
-def _resolve(name: str) -> Any:
+def resolve_controller(name: str) -> Any:
     if name not in BUILT_IN and ":" not in name:
         close = difflib.get_close_matches(name.lower(), BUILT_IN, n=1)
         raise ScenarioError(

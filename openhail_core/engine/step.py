@@ -4,60 +4,76 @@ import math
 
 import numpy as np
 
-from openhail_core.compiling import entry, inlined, kernel
-from openhail_core.engine import autopilot, events, index, lists, orders
-from openhail_core.engine.filing import file_touched
-from openhail_core.engine.orders import FEASIBLE, OUT_OF_RANGE
-from openhail_core.engine.places import measure_reserves
-from openhail_core.engine.sifting import list_flagged
-from openhail_core.engine.state import (
-    ASK_ALWAYS,
-    ASK_AS_DISPATCHER,
-    ASK_AT_CLOCK,
-    DROPPED,
-    DUE,
-    Matching,
-    State,
+from openhail_core.compiling import entry, inlined, kernel, merged
+from openhail_core.engine import events
+from openhail_core.engine.index.update import clear_index, update_dirty
+from openhail_core.engine.model import accounts, orders, posts
+from openhail_core.engine.model.codes import is_driving_to_location
+from openhail_core.engine.model.jobs import mark_all_dirty
+from openhail_core.engine.model.orders import (
+    EMPTY_ROW,
+    FEASIBLE,
+    INTERRUPTED,
+    OUT_OF_RANGE,
+    PAST,
+    Fault,
 )
-from openhail_core.engine.stations import join_queue
-from openhail_core.engine.view import Block, observe
+from openhail_core.engine.model.pricing import job_cost
+from openhail_core.engine.model.queues import join_queue
+from openhail_core.engine.model.requests import lost_so_far, update_slots
+from openhail_core.engine.model.vehicles import free_state
+from openhail_core.engine.output.observation import list_changed, observe, observe_places
+from openhail_core.engine.policy import acting
+from openhail_core.engine.state.buffer import ObservationBuffer
+from openhail_core.engine.state.derived import ASK_ALWAYS, ASK_AS_DISPATCHER, ASK_AT_CLOCK, State
+from openhail_core.engine.support import work_lists
+from openhail_core.engine.support.flag_scan import list_flagged
+from openhail_core.engine.support.matching import Matching
+from openhail_core.engine.support.prefetch import prefetch_row
+from openhail_core.engine.support.rows import Row, TallyRow
+from openhail_core.engine.support.scalars import as_int
+from openhail_core.engine.support.work_lists import DROPPED
+from openhail_core.engine.travel import seam
+from openhail_core.engine.travel.nearby import measure_reserves
 from openhail_core.engine.world import World
-from openhail_core.env import codes
-from openhail_core.env.codes import NONE
 from openhail_core.scenario.clock import INSTANT_S
+from openhail_core.schema import codes
+from openhail_core.schema.codes import NONE
 
 # The fault's kind; then the epoch's type, its time, the service and reposition rewards, the
 # requests added and served, the orders rejected and the mean charge. A plain tuple is quickest.
 Outcome = tuple[int, int, float, float, float, int, int, int, float]
+NO_STEP = (FEASIBLE, 0, 0.0, 0.0, 0.0, 0, 0, 0, 0.0)
+# What `step` is to do. Without stops it can CHECK an action, which changes nothing. With stops it
+# can carry out the agent's ORDERS_ONLY, or the autopilot's RULE_ONLY, and let no time pass.
+STEP, CHECK, ORDERS_ONLY, RULE_ONLY = range(4)
+_PREFETCHED_AHEAD = 12
 
 
 @entry
-def begin(world: World, state: State, block: Block) -> float:
-    """Derive the rest of the state from the episode proper, and observe it. Returns mean charge."""
-    now_s, work = state.tally[0]["now_s"], state.work[0]
-    for change in world.capacity_changes:
-        if change["time_s"] <= now_s + INSTANT_S:
-            state.sites[change["location"]]["capacity"] = change["posts"]
-            work["next_change"] += 1
-    measure_reserves(world.rules, world.near_sites, state.sites)
-    for site in state.sites:
-        site["first"] = site["last"] = NONE
-    for position in range(len(state.nodes)):
-        state.nodes[position]["ready_km"], state.nodes[position]["below"] = math.inf, NONE
-        index.link(state, position, position)
+def begin(world: World, state: State, buffer: ObservationBuffer) -> float:
+    """Derive the rest of a new state from its stored part, and observe it. Returns mean charge."""
+    now_s, locations = state.tally[0]["now_s"], state.locations
+    changed = posts.apply_changes(state.capacity_changes, as_int(0), locations, now_s)
+    state.control[0]["next_change"] = changed
+    measure_reserves(world.travel, world.near_sites, locations)
+    for location in locations:
+        location["first"] = location["last"] = NONE
     for vehicle in range(len(state.fleet)):
-        marks, car = state.marks[vehicle], state.fleet[vehicle]
-        marks["parked_at"] = marks["draft"] = state.heap_place[vehicle] = NONE
-        marks["touched"] = marks["watched"] = False
+        car = state.fleet[vehicle]
         if car["job"] == codes.DROPPED_OFF:
-            lists.append(state, DROPPED, vehicle)
+            work_lists.append(state.lists, DROPPED, vehicle)
         elif car["job"] == codes.CHARGING:
-            state.sites[car["target"]]["occupancy"] += 1
+            locations[car["target"]]["occupancy"] += 1
+            locations[car["target"]]["load_kw"] += car["power_kw"]
         elif car["job"] == codes.QUEUED:
-            join_queue(state.fleet, state.marks, state.sites[car["target"]], vehicle)
-    lists.touch_all(state)
-    file_touched(world, state, now_s)
-    return observe(world, state, block)
+            join_queue(state.fleet, state.links, locations[car["target"]], vehicle)
+    clear_index(state.index)
+    mark_all_dirty(state.lists, state.links)
+    update_dirty(world, state, now_s)
+    observe_places(locations, buffer)
+    changed = list_changed(state.stale_s, state.flags, now_s, buffer.changed)
+    return observe(world, state, buffer, changed)
 
 
 @entry
@@ -65,63 +81,67 @@ def step(
     world: World,
     state: State,
     matching: Matching,
-    block: Block,
+    buffer: ObservationBuffer,
     serve: np.ndarray,
     reposition: np.ndarray,
     asked_s: float,
-    only_check: bool,
+    mode: int,
 ) -> Outcome:
     """Carry out the agent's action, and run on to the next epoch at which the agent is asked.
 
-    After a fault nothing has changed, and `state.work` describes it.
+    Where it returns the fault of an infeasible order, `control["fault"]` describes it.
     """
-    rules, tally, work = world.rules[0], state.tally[0], state.work[0]
+    parameters, tally, control = world.parameters[0], state.tally[0], state.control[0]
     issued, served, rejected = tally["issued"], tally["served"], tally["rejected"]
-    work["service"] = work["reposition"] = 0.0
-    if not (_in_range(serve, len(state.fleet)) and _in_range(reposition, 2 * len(state.sites))):
-        return _no_step(OUT_OF_RANGE)
-    by_dispatcher = work["asks"] == ASK_AS_DISPATCHER
+    reward, asks = control["reward"], control["autopilot"]["asks"]
+    reward["service"] = reward["reposition"] = 0.0
+    lost, control["fault"]["kind"] = lost_so_far(tally), FEASIBLE
+    if not (_in_range(serve, len(state.fleet)) and _in_range(reposition, 2 * len(state.locations))):
+        return _no_step(as_int(OUT_OF_RANGE))
+    by_dispatcher = asks == ASK_AS_DISPATCHER
     for row in range(len(serve)):
         state.serve[row] = len(state.fleet) if by_dispatcher else serve[row]
-    agents_turn, tick_s = True, events.next_tick_s(rules, tally["now_s"])
+    agents_turn, tick_s = mode != RULE_ONLY, events.next_tick_s(parameters, tally["now_s"])
 
     while True:
         by_rule = by_dispatcher or not agents_turn
-        if by_rule:
-            autopilot.choose_rides(world, state, matching)
-        if agents_turn and rules["strict"]:
-            fault = orders.first_fault(world, state, reposition, asked_s)
-            if fault.kind != FEASIBLE:
-                work["fault_vehicle"], work["fault_subject"], work["fault_amount"] = fault[1:]
-                return _no_step(fault.kind)
-        if only_check:
-            return _no_step(FEASIBLE)
-        orders.carry_out_rides(world, state)
+        check = agents_turn and parameters["strict"], mode == CHECK, reposition, asked_s
+        is_given = acting.give_rides(state.tours, world, state, matching, by_rule, check)
+        if matching.interrupted[0]:
+            return _no_step(as_int(INTERRUPTED))
+        if not is_given:
+            return _no_step(control["fault"]["kind"])
+        if len(state.logs.decisions):
+            acting.log_decisions(world, state)
         if agents_turn:
-            asked_s = _carry_out_agents_orders(world, state, reposition, asked_s)
-        else:
-            autopilot.send_the_low_to_charge(world, state)
+            asked_s = _carry_out_agents_orders(world, state, reposition, buffer.changed, asked_s)
         if by_rule:
-            autopilot.order_after_rides(world, state)
+            acting.order_moves_by_rule(state.tours, world, state, agents_turn)
+        if mode != STEP:
+            return _no_step(control["fault"]["kind"])
 
         if agents_turn or not by_dispatcher:
             tally["decided_s"] = tally["now_s"]
-        clock_s = min(tick_s, tally["decided_s"] + rules["max_gap_s"])
+        clock_s = min(tick_s, tally["decided_s"] + parameters["max_gap_s"])
         events.advance(world, state, asked_s, clock_s)
-        events.update_slots(rules, state)
-        if _asks_agent(state, clock_s):
+        update_slots(parameters, state)
+        if _asks_agent(tally, asks, clock_s):
             break
         agents_turn = False
         if tick_s <= tally["now_s"] + INSTANT_S:
-            tick_s = events.next_tick_s(rules, tally["now_s"])
+            tick_s = events.next_tick_s(parameters, tally["now_s"])
 
-    mean_soc = observe(world, state, block)
+    changed = list_changed(state.stale_s, state.flags, tally["now_s"], buffer.changed)
+    _bill_jobs_under_way(world, state, buffer.changed, changed)
+    mean_soc = observe(world, state, buffer, changed)
+    if parameters["per_lost_request"] or parameters["energy_left_per_kwh"]:
+        _price_losses_and_energy(world, state, buffer, lost_so_far(tally) - lost)
     return (
         FEASIBLE,
         tally["epoch_type"],
         tally["now_s"],
-        work["service"],
-        work["reposition"],
+        reward["service"],
+        reward["reposition"],
         tally["issued"] - issued,
         tally["served"] - served,
         tally["rejected"] - rejected,
@@ -134,7 +154,7 @@ def _no_step(kind: int) -> Outcome:
     return kind, 0, 0.0, 0.0, 0.0, 0, 0, 0, 0.0
 
 
-@inlined
+@kernel
 def _in_range(values: np.ndarray, highest: int) -> bool:
     outside = 0
     for position in range(len(values)):
@@ -142,30 +162,81 @@ def _in_range(values: np.ndarray, highest: int) -> bool:
     return outside >= 0
 
 
-@kernel
+@merged
 def _carry_out_agents_orders(
-    world: World, state: State, reposition: np.ndarray, asked_s: float
+    world: World, state: State, reposition: np.ndarray, ordered: np.ndarray, asked_s: float
 ) -> float:
-    """Returns the time asked for, or infinity."""
-    tally = state.tally[0]
+    """`ordered` is scratch space. Returns the time asked for, or infinity."""
+    tally, control = state.tally[0], state.control[0]
     for row in range(tally["waiting"], len(state.serve)):
-        tally["rejected"] += state.serve[row] != len(state.fleet)
+        if state.serve[row] != len(state.fleet):
+            orders.reject(control, tally, Fault(EMPTY_ROW, state.serve[row], row, 0.0))
     for vehicle in range(len(reposition)):
-        state.flags[vehicle] = reposition[vehicle] != 0
-    ordered = state.lists[DUE]
+        state.flags[vehicle] = reposition[vehicle] != codes.CARRY_ON
     for position in range(list_flagged(state.flags, ordered)):
-        orders.carry_out_move(world, state, ordered[position], reposition[ordered[position]])
-    if orders.is_past(state, asked_s):
-        tally["rejected"] += 1
+        vehicle = as_int(ordered[position])
+        if not orders.changes_nothing(state.fleet, state.locations, vehicle, reposition[vehicle]):
+            fault = orders.carry_out_move(world, state, vehicle, reposition[vehicle])
+            if fault.kind != FEASIBLE and not _is_dispatched(control, state.serve, vehicle):
+                orders.note_fault(control, fault)
+    if orders.is_past(tally, asked_s):
+        orders.reject(control, tally, Fault(PAST, NONE, NONE, asked_s))
         return math.inf
     return asked_s if asked_s > 0.0 else math.inf
 
 
 @inlined
-def _asks_agent(state: State, clock_s: float) -> bool:
-    tally, asks = state.tally[0], state.work[0]["asks"]
-    if asks == ASK_ALWAYS or tally["epoch_type"] >= codes.AT_ASKED_TIME:
+def _is_dispatched(control: Row, serve: np.ndarray, vehicle: int) -> bool:
+    """An agent cannot know whom the dispatcher is about to assign, so it is not to blame there."""
+    for assigned in serve:
+        if assigned == vehicle:
+            return control["autopilot"]["asks"] == ASK_AS_DISPATCHER
+    return False
+
+
+@inlined
+def _asks_agent(tally: TallyRow, asks: int, clock_s: float) -> bool:
+    epoch = tally["epoch_type"]
+    if asks == ASK_ALWAYS or epoch == codes.AT_ASKED_TIME or epoch == codes.AT_HORIZON:
         return True
     if asks == ASK_AS_DISPATCHER:
         return clock_s <= tally["now_s"] + INSTANT_S
-    return asks == ASK_AT_CLOCK and tally["epoch_type"] == codes.AT_CLOCK
+    return asks == ASK_AT_CLOCK and epoch == codes.AT_CLOCK
+
+
+@merged
+def _bill_jobs_under_way(world: World, state: State, vehicles: np.ndarray, count: int) -> None:
+    """Moves and charges are paid as time passes. The first `count` of `vehicles` include all."""
+    parameters, control, now_s = world.parameters[0], state.control[0], state.tally[0]["now_s"]
+    for position in range(count):
+        prefetch_row(state.fleet, vehicles[np.uint64(min(position + _PREFETCHED_AHEAD, count - 1))])
+        vehicle = as_int(vehicles[position])
+        car = state.fleet[vehicle]
+        if car["start_s"] > now_s:
+            continue
+        if is_driving_to_location(car["job"]):
+            cost = seam.driven_km(world.travel, car, now_s) * parameters["cost_per_km"]
+        elif car["job"] == codes.CHARGING:
+            free = free_state(world, vehicle, car, now_s)
+            cost = job_cost(parameters, world.specs[vehicle], car, 0.0, free)
+        else:
+            continue
+        accounts.bill_job(control, state.logs.vehicle_rewards, vehicle, car, cost)
+
+
+@merged
+def _price_losses_and_energy(
+    world: World, state: State, buffer: ObservationBuffer, lost: int
+) -> None:
+    """These belong to no one vehicle, so each has an equal share in them."""
+    parameters, reward, tally = world.parameters[0], state.control[0]["reward"], state.tally[0]
+    penalty, gained_kwh = parameters["per_lost_request"] * lost, 0.0
+    if tally["epoch_type"] == codes.AT_HORIZON:
+        gained_kwh = -tally["start_kwh"]
+        for vehicle in range(len(state.fleet)):
+            gained_kwh += buffer.floats[buffer.offsets[0]["V.Q"] + vehicle]
+    value = parameters["energy_left_per_kwh"] * gained_kwh
+    reward["service"] -= penalty
+    reward["reposition"] += value
+    for vehicle in range(len(state.logs.vehicle_rewards)):
+        state.logs.vehicle_rewards[vehicle] += (value - penalty) / len(state.fleet)

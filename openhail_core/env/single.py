@@ -1,74 +1,96 @@
 """The Gymnasium environment."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from openhail_core.controllers.registry import dispatcher_autopilot
-from openhail_core.engine import snapshot
+from openhail_core.engine.autopilot import dispatcher_autopilot, require_pooling
 from openhail_core.engine.episode import Episode
-from openhail_core.env import codes, masks, records, spaces
-from openhail_core.env.actions import parse_action
-from openhail_core.env.packing import Observation
-from openhail_core.env.reading import ObservationReader
-from openhail_core.env.seeding import check_seed, episode_seed
-from openhail_core.env.summary import Summary
+from openhail_core.engine.observation_reader import ObservationReader
+from openhail_core.env import masks
+from openhail_core.env.extra_info import ExtraInfo, check_extra_info
+from openhail_core.rendering.basemap import Stage, stage_of
 from openhail_core.rendering.frame import Frame, frame_of
 from openhail_core.rendering.modes import METADATA, Renderer
-from openhail_core.rendering.stage import Stage, stage_of
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
+from openhail_core.scenario.replaying import day_in_options, on_day
+from openhail_core.schema import codes, spaces
+from openhail_core.schema.observation_layout import Observation
+from openhail_core.schema.records import Log, Scene
+from openhail_core.schema.seeding import check_seed, episode_seed
+from openhail_core.schema.summary import Summary
 
 
 class OpenhailEnv(gymnasium.Env[Observation, Any]):
     """An electric ride-hailing fleet, stepped from one decision to the next.
 
     With `dispatcher`, the engine assigns requests by that controller's rule, and the agent is
-    asked only at clock epochs and at times that it asks for.
+    asked only at clock epochs and at times that it asks for. With `copy=False`, observations are
+    read-only views that hold until the next step. `extra_info` names further keys for `info`.
     """
 
     metadata = METADATA
+    # For envs that the first release pickled.
+    copy = True
+    extra_info: tuple[str, ...] = ()
 
     def __init__(
         self,
         scenario: ScenarioSource = "manhattan-100",
         dispatcher: str | None = None,
         render_mode: str | None = None,
+        copy: bool = True,
+        extra_info: Collection[str] = (),
     ) -> None:
         self._renderer = Renderer(render_mode)
+        self.copy, self.extra_info = copy, check_extra_info(extra_info)
         self.scenario = load_scenario(scenario)
         self.dispatcher = dispatcher
         self.render_mode = render_mode
         self.observation_space = spaces.observation_space(self.scenario)
         self.action_space = spaces.action_space(self.scenario)
-        self._sizes = self.scenario.sizes
         self._attach_episode()
 
     def _attach_episode(self) -> None:
-        self._episode = Episode(self.scenario, dispatcher_autopilot(self.dispatcher))
+        self._episode = Episode(self.scenario, dispatcher_autopilot(self.dispatcher, self.scenario))
+        read_only = self._episode.block.view()
+        read_only.flags.writeable = False
+        self._views = self._episode.format.unpack(read_only)
+        self._groups = [name for name, part in self._views.items() if isinstance(part, dict)]
+        # The kernels are compiled for arrays that may be written.
         self._current = self._episode.format.unpack(self._episode.block)
+        self._extra = ExtraInfo(self._episode, self.extra_info) if self.extra_info else None
+
+    @property
+    def episode(self) -> Episode:
+        """The engine's side, for the package's own compiled set-ups."""
+        return self._episode
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        """The one option is `replay_day`: a recorded day whose trips are this episode's."""
+        source = on_day(self.scenario, day_in_options(options))
         super().reset(seed=None if seed is None else check_seed(seed))
-        mean_soc = self._episode.reset(episode_seed(seed, self.np_random))
+        mean_soc = self._episode.reset(episode_seed(seed, self.np_random), source)
+        if self._extra:
+            self._extra.begin()
         self._renderer.follow(self)
-        return self._episode.observation(), self._info(
-            codes.AT_RESET, 0.0, 0.0, 0.0, 0, 0, 0, mean_soc
-        )
+        return self._observation(), self._info(codes.AT_RESET, 0.0, 0.0, 0.0, 0, 0, 0, mean_soc)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         reward, terminated, info = self.advance(action)
-        return self._episode.observation(), reward, terminated, False, info
+        return self._observation(), reward, terminated, False, info
 
     def advance(self, action: Any) -> tuple[float, bool, dict[str, Any]]:
         """Take a step without copying its observation, which `packed_observation` holds."""
         episode = self._episode
         before_s = episode.now_s
-        _, epoch, now_s, service, reposition, added, served, rejected, mean_soc = episode.step(
-            *parse_action(action, *self._sizes)
+        _, epoch, now_s, service, reposition, added, served, rejected, mean_soc = episode.act(
+            action
         )
         info = self._info(
             epoch, now_s - before_s, service, reposition, added, served, rejected, mean_soc
@@ -79,7 +101,7 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
 
     def check_action(self, action: Any) -> None:
         """Raise what `step` would raise for this action, without taking it."""
-        self._episode.step(*parse_action(action, *self._sizes), only_check=True)
+        self._episode.act(action, only_check=True)
 
     @property
     def packed_observation(self) -> np.ndarray:
@@ -88,17 +110,24 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
 
     def assignment_mask(self) -> np.ndarray:
         """Return (M, N + 1) flags: which vehicle may serve which row. The last column is "none"."""
+        if self.scenario.has_stops:
+            return masks.mask_of_costs(self._episode.insertion_costs()[0])
         return masks.read_assignment_mask(self._reader, self._current_observation())
+
+    def insertion_costs(self) -> np.ndarray:
+        """Return (M, N) seconds: the driving that each row would add to each vehicle's stops."""
+        require_pooling("insertion_costs", self.scenario)
+        return self._episode.insertion_costs()[0]
 
     def reposition_mask(self, serve: Any = None) -> np.ndarray:
         """Return (N, 1 + D) flags: stay, or go to each location; after `serve`, if given."""
         return masks.read_reposition_mask(self._reader, self._current_observation(), serve)
 
     def summary(self) -> Summary:
-        return records.summary_of(self._episode)
+        return self._episode.summary()
 
-    def scene(self) -> records.Scene:
-        return records.scene_of(self._episode)
+    def scene(self) -> Scene:
+        return self._episode.scene()
 
     def stage(self) -> Stage:
         return stage_of(self.scenario)
@@ -112,12 +141,19 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
     def close(self) -> None:
         self._renderer.close()
 
-    def start_log(self) -> None:
-        """From now on keep every vehicle's stretches for `log`. A reset or restore empties it."""
-        self._episode.start_log()
+    def interrupt(self) -> None:
+        """From another thread, make the running step, or else the next, raise and end."""
+        self._episode.interrupt()
 
-    def log(self) -> records.Log:
-        return records.log_of(self._episode)
+    def start_log(self, stretches: bool = True) -> None:
+        """From now on log why requests are lost and, with `stretches`, all that vehicles do.
+
+        A reset or restore empties the log.
+        """
+        self._episode.start_log(stretches)
+
+    def log(self) -> Log:
+        return self._episode.log()
 
     def check_state(self) -> None:
         """Test the engine's invariants without advancing; raise AssertionError if one is broken."""
@@ -131,19 +167,21 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
     def restore(self, saved: bytes, redraw_seed: int | None = None) -> Observation:
         """Continue from a snapshot of the same scenario, and return its observation.
 
-        With `redraw_seed`, the requests still to come are drawn anew, so that a look-ahead does
+        With `redraw_seed`, all that is still hidden is drawn anew, so that a look-ahead does
         not see the episode's real future.
         """
         self._episode.restore(saved, None if redraw_seed is None else check_seed(redraw_seed))
-        return self._episode.observation()
+        if self._extra:
+            self._extra.begin()
+        return self._observation()
 
-    def state_checksum(self) -> int:
-        """Return a 64-bit hash of the state, by which two runs can be compared."""
-        return snapshot.checksum(snapshot.stored_part(self._episode.state))
+    def state_checksum(self, with_requests: bool = False) -> int:
+        """Return a 64-bit hash of the state, by which two runs can be compared, across releases."""
+        return self._episode.checksum(with_requests)
 
     def __getstate__(self) -> dict[str, Any]:
         # Views into shared memory would come apart in a copy, so the episode goes as a snapshot.
-        rebuilt = ("_episode", "_current", "_reader")
+        rebuilt = ("_episode", "_current", "_views", "_extra", "_reader")
         state = {name: value for name, value in vars(self).items() if name not in rebuilt}
         return state | {"_saved": self.snapshot() if self._episode.has_begun else None}
 
@@ -152,11 +190,20 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
         vars(self).update(state)
         self._attach_episode()
         if saved:
-            self._episode.restore(saved, None)
+            self.restore(saved)
 
     @cached_property
     def _reader(self) -> ObservationReader:
         return ObservationReader(self.scenario)
+
+    def _observation(self) -> Observation:
+        if self.copy:
+            return self._episode.observation()
+        # The dicts are the caller's own, since wrappers add to them.
+        observation = self._views.copy()
+        for group in self._groups:
+            observation[group] = observation[group].copy()
+        return observation
 
     def _current_observation(self) -> Observation:
         self._episode.state  # noqa: B018 - raises before the first reset
@@ -174,7 +221,7 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
         mean_soc: float,
     ) -> dict[str, Any]:
         chargers = self._current["chargers"]
-        return {
+        info = {
             "epoch_type": epoch,
             "delta_time": delta_s,
             "reward_components": {"service": service, "reposition": reposition},
@@ -185,3 +232,4 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
             "charger_queue": chargers["queue"].copy(),
             "rejected": rejected,
         }
+        return info | self._extra.read() if self._extra else info

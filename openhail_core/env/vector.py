@@ -1,23 +1,22 @@
 """Many envs of one scenario, stepped on threads while the kernels release the GIL."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector import AutoresetMode
 
-from openhail_core.env import batching
-from openhail_core.env.packing import Observation, ObservationFormat
 from openhail_core.env.single import OpenhailEnv
-from openhail_core.env.summary import Summary
-from openhail_core.errors import ResetNeededError
+from openhail_core.env.vector_base import FleetVectorEnv
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
+from openhail_core.scenario.replaying import day_in_options, on_day
+from openhail_core.schema import batching
+from openhail_core.schema.observation_layout import Observation, ObservationFormat
 
 
-class OpenhailVectorEnv(VectorEnv):
+class OpenhailVectorEnv(FleetVectorEnv):
     """Each member equals a single env with its seed. A refused batch changes no member.
 
     Threads pay when a step is long, as it is with a dispatcher. So `num_threads` defaults to the
@@ -32,48 +31,44 @@ class OpenhailVectorEnv(VectorEnv):
         num_threads: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        extra_info: Collection[str] = (),
     ) -> None:
-        self.num_envs = batching.check_count("num_envs", num_envs)
+        super().__init__(num_envs, autoreset_mode, max_episode_steps, render_mode)
         self.scenario = load_scenario(scenario)
-        self.autoreset_mode = batching.parse_autoreset_mode(autoreset_mode)
-        self.metadata = OpenhailEnv.metadata | {"autoreset_mode": self.autoreset_mode}
-        self.render_mode = render_mode
-        self.envs = [OpenhailEnv(self.scenario, dispatcher, render_mode) for _ in range(num_envs)]
-        self.single_observation_space = self.envs[0].observation_space
-        self.single_action_space = self.envs[0].action_space
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.envs = [
+            OpenhailEnv(self.scenario, dispatcher, render_mode, extra_info=extra_info)
+            for _ in range(num_envs)
+        ]
+        self._set_spaces(self.envs[0].observation_space, self.envs[0].action_space)
         if num_threads is None:
             num_threads = (os.cpu_count() or 1) if dispatcher else 1
         self.num_threads = min(batching.check_count("num_threads", num_threads), num_envs)
         self._pool = ThreadPoolExecutor(self.num_threads, "openhail-env")
         self._format = ObservationFormat(self.scenario)
-        self._ended = np.zeros(num_envs, bool)
-        self._begun = np.zeros(num_envs, bool)
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        seeds = batching.member_seeds(seed, self.num_envs)
-        chosen = batching.members_to_reset(options, self.num_envs)
-        _require_all(self._begun | chosen, "has not been reset yet")
+        day = day_in_options(options, "reset_mask")
+        on_day(self.scenario, day)
+        seeds = self._plan_reset(seed, options)
         infos: list[Any] = [None] * self.num_envs
 
         def reset_member(index: int) -> None:
-            if chosen[index]:
-                infos[index] = self.envs[index].reset(seed=seeds[index])[1]
+            if index in seeds:
+                own = {"replay_day": day}
+                infos[index] = self.envs[index].reset(seed=seeds[index], options=own)[1]
 
         observations = self._for_each_member(reset_member)
-        self._begun[chosen], self._ended[chosen] = True, False
+        self._note_resets(seeds)
         return observations, batching.stack_infos(infos)
 
     def step(
         self, actions: Any
     ) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        _require_all(self._begun, "has not been reset yet")
-        if self.autoreset_mode == AutoresetMode.DISABLED:
-            _require_all(~self._ended, "has ended, and autoreset is disabled")
-        parsed = batching.split_actions(actions, self.num_envs, *self.scenario.sizes)
+        seeds = self._plan_step()
+        parsed = batching.split_batch(actions, self.num_envs, self.scenario)
         if self.scenario.decisions.strict:
             for index in np.flatnonzero(~self._ended):
                 self.envs[index].check_action(parsed[index])
@@ -83,42 +78,31 @@ class OpenhailVectorEnv(VectorEnv):
 
         def step_member(index: int) -> None:
             env = self.envs[index]
-            if self._ended[index]:
-                infos[index] = env.reset()[1]
-                return
-            rewards[index], terminated[index], infos[index] = env.advance(parsed[index])
-            if terminated[index] and self.autoreset_mode == AutoresetMode.SAME_STEP:
+            if index in seeds:
+                infos[index] = env.reset(seed=seeds[index])[1]
+            else:
+                rewards[index], terminated[index], infos[index] = env.advance(parsed[index])
+
+        def restart_member(index: int) -> None:
+            if index in seeds:
+                env = self.envs[index]
                 finals[index] = self._format.unpack(env.packed_observation.copy()), infos[index]
-                infos[index] = env.reset()[1]
+                infos[index] = env.reset(seed=seeds[index])[1]
 
         observations = self._for_each_member(step_member)
-        if self.autoreset_mode != AutoresetMode.SAME_STEP:
-            self._ended = terminated.copy()
+        truncated = self._note_step(terminated, seeds)
+        if seeds := self._same_step_seeds():
+            observations = self._for_each_member(restart_member)
+            self._note_resets(seeds)
         info = batching.stack_infos(infos) | batching.final_infos(finals)
-        return observations, rewards, terminated, np.zeros(self.num_envs, bool), info
+        return observations, rewards, terminated, truncated, info
 
-    def assignment_mask(self) -> np.ndarray:
-        return np.stack(self.call("assignment_mask"))
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_pool": None}
 
-    def reposition_mask(self, serve: Iterable[Any] | None = None) -> np.ndarray:
-        rows = [None] * self.num_envs if serve is None else serve
-        return np.stack(
-            [env.reposition_mask(row) for env, row in zip(self.envs, rows, strict=True)]
-        )
-
-    def summary(self) -> tuple[Summary, ...]:
-        return self.call("summary")
-
-    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Call a method of every member, or read an attribute, as Gymnasium's vector envs do."""
-        found = [getattr(env, name) for env in self.envs]
-        return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
-
-    def get_attr(self, name: str) -> tuple[Any, ...]:
-        return self.call(name)
-
-    def render(self) -> tuple[Any, ...]:
-        return self.call("render")
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._pool = ThreadPoolExecutor(self.num_threads, "openhail-env")
 
     def close_extras(self, **kwargs: Any) -> None:
         self._pool.shutdown()
@@ -143,8 +127,3 @@ class OpenhailVectorEnv(VectorEnv):
         for other in others:
             other.result()
         return self._format.unpack(memory.view(self._format.dtype)[:, 0])
-
-
-def _require_all(ready: np.ndarray, why_not: str) -> None:
-    if not ready.all():
-        raise ResetNeededError(f"Env {int(ready.argmin())} {why_not}. Call reset() first.")

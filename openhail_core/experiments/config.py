@@ -9,15 +9,18 @@ from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import to_jsonable_python
 
 from openhail_core.errors import ScenarioError
 from openhail_core.scenario import quantities as q
+from openhail_core.scenario.files import read_typed_file
+from openhail_core.scenario.settings import Scenario
+from openhail_core.scenario.spelling import SCENARIO_TEXT_KEYS, Dialect, KeyPath
 
 ExperimentSource = str | os.PathLike[str] | Mapping[str, Any]
 MOST_EPISODES = 200_000
+_TEXT_KEYS = SCENARIO_TEXT_KEYS | {"label", "baseline", "scenario", "controllers"}
 Seed = Annotated[int, Field(ge=0, lt=2**63), q.NOT_A_FLAG]
 
 
@@ -122,16 +125,26 @@ def _bundled_keys(name: Any) -> dict[str, Any]:
     return (_bundled_keys(base) if base else {}) | keys
 
 
+def _is_own_word(path: KeyPath) -> bool:
+    """Users name a controller's options, and an axis of labels and its labels."""
+    match path:
+        case ("controllers", "options", _, *_):
+            return True
+        case ("vary", axis, _):
+            return _is_own_word(("vary", axis))
+        case ("vary", axis):
+            return axis.partition(".")[0].strip().lower() not in Scenario.model_fields
+    return False
+
+
 def _read_keys(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise ScenarioError(
             f"{path} is neither a file nor a bundled experiment. "
             f"Choose from: {', '.join(bundled_experiments())}."
         )
-    try:
-        keys = yaml.safe_load(path.read_bytes())
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise ScenarioError(f"{path} cannot be read: {error}") from None
+    dialect = Dialect(_TEXT_KEYS, _is_own_word)
+    keys = read_typed_file(path, dialect, ScenarioError)
     if not isinstance(keys, dict):
         raise ScenarioError(f"{path} holds no keys. Start it with: controllers: [nearest, random]")
     return keys

@@ -4,9 +4,11 @@ The standard library's pools lose every running task when one process dies. This
 """
 
 import contextlib
+import ctypes
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Generator, Sequence
@@ -18,6 +20,7 @@ from openhail_core.errors import OpenhailError
 from openhail_core.experiments.tasks import Outcome, Task, lost, perform
 
 _THREADS = "OMP_NUM_THREADS"
+_PR_SET_PDEATHSIG = 1
 
 
 def usable_cores() -> int:
@@ -86,6 +89,9 @@ def _stop_worker(line: Connection, process: BaseProcess) -> None:
 
 def _serve(line: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "linux":
+        # The thread below cannot run while a controller hangs in native code that holds the GIL.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         line.send("ready")

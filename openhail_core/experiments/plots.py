@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatter
 
-from openhail_core.env.codes import ACTIVITIES
 from openhail_core.experiments.results import Results, Row
 from openhail_core.experiments.statistics import METRICS, interval_of
+from openhail_core.schema.codes import ACTIVITIES
 
 MOST_PLOTTED = 64
 _MARKERS = "osD^vP<>X"

@@ -17,8 +17,10 @@ from openhail_core.experiments.ray_pool import run_on_ray
 from openhail_core.experiments.report import write_report
 from openhail_core.experiments.results import RESULTS_FILE, Results, Variation
 from openhail_core.experiments.statistics import summarise
-from openhail_core.experiments.tasks import Outcome, Task, warm_up_controller
+from openhail_core.experiments.tasks import Outcome, Task, warm_up_for
 from openhail_core.experiments.variations import cross_axes
+from openhail_core.scenario.lost_unseen import warn_of_lost_unseen
+from openhail_core.scenario.validation import validate
 from openhail_core.writing import replacing
 
 # Told how many tasks are finished, how many of them failed, and how many there are.
@@ -63,7 +65,16 @@ def run_experiment(
             raise
         results = plan.results(journal.outcomes)
         _write_all(results, folder)
+    for variation in results.variations:
+        if lost := _lost_unseen(results, variation):
+            where = f" in {len(lost)} of the episodes of {variation.label!r}"
+            warn_of_lost_unseen(validate(variation.scenario), sum(lost), where)
     return results
+
+
+def _lost_unseen(results: Results, variation: Variation) -> list[Any]:
+    own = (row for row in results.rows if row["variation"] == variation.label)
+    return [lost for row in own if (lost := row.get("requests_lost_unseen"))]
 
 
 class _Plan:
@@ -141,8 +152,7 @@ def _perform_all(
         yield from run_on_ray(tasks, ray_address)
     elif tasks:
         # Compile once here, rather than in every worker at the same time.
-        for name in {task.entrant.name for task in tasks if task.entrant}:
-            warm_up_controller(name)
+        warm_up_for(tasks)
         yield from run_locally(tasks, workers or usable_cores())
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from openhail_core.env.codes import ACTIVITIES
 from openhail_core.experiments.results import Results, Row
+from openhail_core.schema.codes import ACTIVITIES
 
 METRICS = {
     "reward": "Reward",
@@ -16,6 +16,11 @@ METRICS = {
     "service_rate": "Service rate",
     "mean_wait_s": "Mean wait of riders (s)",
     "max_wait_s": "Longest wait of a rider (s)",
+    "requests_cancelled": "Requests cancelled",
+    "mean_delay_s": "Mean delay of riders (s)",
+    "shared_rate": "Share of rides shared",
+    "mean_occupancy": "Riders on board, on average",
+    "km_saved": "Distance saved by sharing (km)",
     "mean_queue_wait_s": "Time queued per charge (s)",
     "mean_queue": "Vehicles queued, on average",
     **{f"vehicle_time_s.{name}": f"Vehicle time, {name} (s)" for name in ACTIVITIES},
@@ -25,6 +30,12 @@ METRICS = {
     "env_s": "Env time an episode (s)",
     "agent_us_per_epoch": "Agent time an epoch (µs)",
     "env_us_per_epoch": "Env time an epoch (µs)",
+}
+
+# These say nothing new unless some episode has a value above zero in the column that they name.
+_ONLY_WITH = {
+    "requests_cancelled": "requests_cancelled",
+    **dict.fromkeys(("mean_delay_s", "shared_rate", "mean_occupancy", "km_saved"), "shared_rate"),
 }
 
 _Interval = tuple[float | None, float | None, float | None]
@@ -47,8 +58,13 @@ def summarise(results: Results) -> list[Row]:
     the size of the baseline's mean on those seeds.
     """
     by_seed: defaultdict[tuple[object, object, str], dict[object, float]] = defaultdict(dict)
+    metrics = [
+        metric
+        for metric in METRICS
+        if metric not in _ONLY_WITH or any(row.get(_ONLY_WITH[metric]) for row in results.rows)
+    ]
     for row in results.rows:
-        for metric in METRICS:
+        for metric in metrics:
             if isinstance(value := row.get(metric), int | float):
                 by_seed[row.get("variation"), row.get("controller"), metric][row.get("seed")] = (
                     value

@@ -1,5 +1,6 @@
 """The units of work. A task carries all it needs, so any process on any machine can do it."""
 
+import contextlib
 import faulthandler
 import functools
 import hashlib
@@ -8,16 +9,21 @@ import platform
 import sys
 import time
 import traceback
+import warnings
+from collections.abc import Iterable
 from importlib import metadata
 from typing import Any, NamedTuple
 
 import openhail_core
+from openhail_core.errors import LostUnseenWarning, OpenhailError, ScenarioError
 from openhail_core.experiments.config import Entrant
 
 # What a task came to: an `error`, or else a `summary` and times, or an `upper_bound`.
+# An error that only says "not this scenario" has its bare message under `refusal` too.
 Outcome = dict[str, Any]
 
 _STDERR = 2
+_WARM: set[tuple[str, bool, bool]] = set()
 
 
 class Task(NamedTuple):
@@ -51,15 +57,20 @@ def perform(task: Task) -> Outcome:
         scenario = _load(task.scenario_json)
         if task.entrant is None:
             return {"upper_bound": openhail_core.upper_bound(scenario, task.seed)}
-        warm_up_controller(task.entrant.name)
+        warm_up_for([task])
         if task.timeout_s:
             # Unlike a signal, this also stops compiled code, and shows where it was.
             faulthandler.dump_traceback_later(task.timeout_s, exit=True, file=_STDERR)
-        return _play(task, task.entrant, scenario) | {"version": versions()}
+        # The runner warns once for all of a variation's episodes.
+        with warnings.catch_warnings(action="ignore", category=LostUnseenWarning):
+            return _play(task, task.entrant, scenario) | {"version": versions()}
     except (Exception, SystemExit) as error:
         where = traceback.extract_tb(error.__traceback__)[-1]
         message = f"{type(error).__name__}: {error}"[:2000]
-        return {"error": f"{message} (in {where.name}, line {where.lineno})", "version": versions()}
+        failure = {"error": f"{message} (in {where.name}, line {where.lineno})"}
+        if isinstance(error, ScenarioError):
+            failure["refusal"] = str(error)[:2000]
+        return failure | {"version": versions()}
     finally:
         faulthandler.cancel_dump_traceback_later()
 
@@ -70,19 +81,31 @@ def lost(task: Task) -> Outcome:
     return {"error": f"The worker process crashed or ran out of memory{limit}."}
 
 
-@functools.cache
-def warm_up_controller(name: str) -> None:
-    """Compile or load the engine and a built-in controller, which no timing should include."""
-    openhail_core.warm_up()
-    if ":" not in name:
-        small = {"demand": {"requests_per_day": 20}, "fleet": {"vehicles": 2}}
-        openhail_core.simulate(small, name)
+def warm_up_for(tasks: Iterable[Task]) -> None:
+    """Compile or load the engine and the built-in controllers, which no timing should include."""
+    pairs = {(task.scenario_json, task.entrant.name) for task in tasks if task.entrant}
+    for scenario_json, given in sorted(pairs):
+        scenario, name = _load(scenario_json), "nearest" if ":" in given else given
+        # Each kind of scenario has machine code of its own.
+        if (kind := (given, scenario.travel.streets, scenario.has_stops)) in _WARM:
+            continue
+        _WARM.add(kind)
+        # A scenario that cannot be played is reported by its own task.
+        with contextlib.suppress(OpenhailError):
+            env = openhail_core.OpenhailEnv(scenario)
+            observation, _ = env.reset(seed=0)
+            if name != given or name == "mpc":
+                openhail_core.assignment_mask(observation, scenario)
+                openhail_core.reposition_mask(observation, scenario)
+            env.step(openhail_core.make_controller(name, scenario)(observation))
 
 
 def _play(task: Task, entrant: Entrant, scenario: Any) -> Outcome:
+    from openhail_core.controllers.preparing import seed_for
     from openhail_core.simulation import play
 
-    controller = openhail_core.make_controller(entrant.name, scenario, task.seed, **entrant.options)
+    own_seed = seed_for(entrant.name, task.seed)
+    controller = openhail_core.make_controller(entrant.name, scenario, own_seed, **entrant.options)
     started_s = time.perf_counter()
     if task.stepped:
         played = play(openhail_core.OpenhailEnv(scenario), controller, task.seed)

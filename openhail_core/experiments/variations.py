@@ -12,8 +12,9 @@ from typing import Any
 from openhail_core.errors import ScenarioError
 from openhail_core.experiments.config import MOST_EPISODES, Config, refuse_repeats
 from openhail_core.experiments.results import Variation
+from openhail_core.scenario.keys import Section
 from openhail_core.scenario.loading import load_scenario
-from openhail_core.scenario.settings import Scenario, Section
+from openhail_core.scenario.settings import Scenario
 
 _MOST_VARIATIONS = 2000
 _SECTIONS = {

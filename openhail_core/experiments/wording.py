@@ -14,6 +14,9 @@ HEADLINE = [
 ]
 DETAIL = [
     ("Wait (s)", "mean_wait_s", "mean", ",.0f"),
+    ("Delay (s)", "mean_delay_s", "mean", ",.0f"),
+    ("Shared", "shared_rate", "mean", ".1%"),
+    ("Cancelled", "requests_cancelled", "mean", ",.0f"),
     ("Queue per charge (s)", "mean_queue_wait_s", "mean", ",.0f"),
     ("Episode (s)", "wall_s", "mean", ".3f"),
     ("Agent (s)", "agent_s", "mean", ".3f"),

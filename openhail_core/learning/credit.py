@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from openhail_core.compiling import entry
-from openhail_core.env.codes import NONE
+from openhail_core.schema.codes import NONE
 
 
 @entry

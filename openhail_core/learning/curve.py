@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from openhail_core.learning.checkpoint import Point
+from openhail_core.controllers.planning.checkpoint import Point
 
 
 def curve_paths(checkpoint: Path) -> tuple[Path, Path]:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from openhail_core.controllers.planning.kernels import desk
+from openhail_core.controllers.planning.kernels import state
 from openhail_core.controllers.planning.ppo import LAYER_NAMES
 
 _CRITIC_UNITS = 64
@@ -22,12 +22,12 @@ class Model(nn.Module):
         }
         self.policy = nn.ParameterDict(
             {
-                name: torch.randn(desk.NETWORK[name].shape) * spreads.get(name, 0.0)
+                name: torch.randn(state.NETWORK[name].shape) * spreads.get(name, 0.0)
                 for name in LAYER_NAMES
             }
         )
         self.critic = nn.Sequential(
-            nn.Linear(desk.CONTEXT_FEATURES + 2 * desk.OPTION_FEATURES, _CRITIC_UNITS),
+            nn.Linear(state.CONTEXT_FEATURES + 2 * state.OPTION_FEATURES, _CRITIC_UNITS),
             nn.ReLU(),
             nn.Linear(_CRITIC_UNITS, _CRITIC_UNITS),
             nn.ReLU(),
@@ -41,7 +41,7 @@ class Model(nn.Module):
         first = (features @ policy["option_weights"]).add_(shared[:, None]).relu_()
         second = torch.addmm(policy["second_bias"], first.flatten(0, 1), policy["second_weights"])
         scores = (second.relu_() @ policy["score_weights"]).view(len(context), -1)
-        absent = torch.arange(desk.OPTIONS, device=options.device) >= options[:, None]
+        absent = torch.arange(state.OPTIONS, device=options.device) >= options[:, None]
         return scores.masked_fill(absent, _MASKED).log_softmax(dim=1)
 
     def values(self, context: Tensor, features: Tensor) -> Tensor:

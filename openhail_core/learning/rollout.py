@@ -5,21 +5,26 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from openhail_core.controllers.planning.base import new_brain
+from openhail_core.controllers.planning.base import new_policy
 from openhail_core.controllers.planning.ppo import OUTLOOK, NetworkController
-from openhail_core.env.packing import ObservationFormat
 from openhail_core.env.vector import OpenhailVectorEnv
 from openhail_core.learning.credit import credit_rides
 from openhail_core.learning.settings import FIRST_TRAINING_SEED, Settings
-from openhail_core.scenario.drawing import draw_requests
+from openhail_core.sampling.requests import draw_requests
 from openhail_core.scenario.loading import with_overrides
 from openhail_core.scenario.settings import Scenario
+from openhail_core.schema.observation_layout import ObservationFormat
 
 _MOST_ENVS = 16
 
 
+def kerbside_options(scenario: Scenario) -> tuple[bool, ...]:
+    """What a policy is trained for. Where the rules allow the kerb, nobody would do without it."""
+    return (True,) if scenario.decisions.kerbside else (False, True)
+
+
 class Rollouts:
-    """The envs of one scenario. Half of the episodes allow waiting at the kerb."""
+    """The envs of one scenario, whose episodes take its `kerbside_options` in turn."""
 
     def __init__(self, scenario: Scenario, settings: Settings) -> None:
         decisions = scenario.decisions
@@ -40,9 +45,9 @@ class Rollouts:
         envs, (slots, vehicles, _) = self.envs, self.envs.scenario.sizes
         seeds = random.integers(FIRST_TRAINING_SEED, 2**63, envs.num_envs).tolist()
         envs.reset(seed=seeds)
-        first_kerbside = int(random.integers(2))
+        first, options = int(random.integers(2)), kerbside_options(envs.scenario)
         actors = [
-            self._actor(weights, seed, (member + first_kerbside) % 2 == 1, random)
+            self._actor(weights, seed, options[(first + member) % len(options)], random)
             for member, seed in enumerate(seeds)
         ]
         serve = np.empty((envs.num_envs, slots), np.int64)
@@ -75,15 +80,17 @@ class Rollouts:
         rides = len(draw_requests(scenario, seed))
         reviews = int((scenario.horizon.end_s - scenario.horizon.start_s) // OUTLOOK.review_s) + 2
         uniforms = random.random(reviews * scenario.fleet.vehicles + rides)
-        actor.brain = new_brain(actor.brain.network, uniforms, rides)
+        actor.policy = new_policy(actor.policy.network, uniforms, rides)
         return actor
 
     def _credited(self, actor: NetworkController) -> np.ndarray:
-        head = actor.desk.head[0]
+        scalars = actor.state.scalars[0]
         decisions, rides = (
-            actor.brain.decisions[: head["decisions"]],
-            actor.brain.rides[: head["rides"]],
+            actor.policy.decisions[: scalars["decisions"]],
+            actor.policy.rides[: scalars["rides"]],
         )
-        credit_rides(rides, decisions, self._settings.backup_s, np.zeros((len(actor.desk.cars), 2)))
-        decisions["reward"] /= head["fare"]
+        credit_rides(
+            rides, decisions, self._settings.backup_s, np.zeros((len(actor.state.plans), 2))
+        )
+        decisions["reward"] /= scalars["fare"]
         return decisions

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from openhail_core.controllers.planning.checkpoint import Checkpoint, Header, Point, read_checkpoint
 from openhail_core.controllers.planning.ppo import LAYER_NAMES
 from openhail_core.errors import DataError, ScenarioError
-from openhail_core.learning.checkpoint import Checkpoint, Header, Point, read_checkpoint
 from openhail_core.learning.curve import write_curve
 from openhail_core.learning.model import Model
 from openhail_core.learning.rollout import Rollouts

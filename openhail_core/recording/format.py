@@ -6,14 +6,18 @@ import zlib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
+import pydantic_core
 from pydantic import Field, ValidationError, model_validator
 
-from openhail_core.env import codes
 from openhail_core.errors import DataError
-from openhail_core.rendering.stage import Part, Stage
+from openhail_core.recording.turns import StreetGraph
+from openhail_core.recording.upgrade import from_version_1
+from openhail_core.rendering.basemap import Part, Stage
+from openhail_core.schema import codes
 from openhail_core.writing import replacing
 
-VERSION = 1
+VERSION = 2
 # About the longest string that a browser holds; some sixty days of 2,000 vehicles.
 MOST_JSON_BYTES = 500 * 2**20
 _HEAD = re.compile(rb'\s*\{\s*"format"\s*:\s*"openhail-recording"\s*,\s*"version"\s*:\s*(\d{1,9})')
@@ -24,6 +28,8 @@ _UNREADABLE = (gzip.BadGzipFile, EOFError, zlib.error)
 _ONE_ERROR = Field(fail_fast=True)
 Numbers = Annotated[list[float], _ONE_ERROR]
 Indices = Annotated[list[Annotated[int, Field(ge=codes.NONE, lt=2**31)]], _ONE_ERROR]
+Times = Annotated[list[float | None], _ONE_ERROR]
+Counts = Annotated[list[Annotated[int, Field(ge=0, lt=256)]], _ONE_ERROR]
 
 
 class Columns(Part):
@@ -44,21 +50,32 @@ class Requests(Columns):
     destination_x_km: Numbers
     destination_y_km: Numbers
     distance_km: Numbers
-    # When it was assigned or lost; null if it was waiting at the end of the recording.
-    decided_s: Annotated[list[float | None], _ONE_ERROR]
-    vehicle: Indices  # -1 if none
-    earned: Numbers  # the fare less the cost of driving to and with the rider
+    party: Counts
+    would_wait_s: Numbers  # the longest wait for a pickup that the rider accepts
+    outcome: Annotated[list[Literal[codes.OUTCOMES]], _ONE_ERROR]  # type: ignore[valid-type]
+    decided_s: Times  # when it was assigned or lost; null if it was waiting at the recording's end
+    vehicle: Indices  # -1 if it has none
+    pickup_s: Times
+    drop_off_s: Times
+    cancelled_s: Times  # of a rider who gave up after being assigned
+    earned: Numbers  # what it adds to the reward, which is counted from `decided_s` on
 
 
 class Tracks(Columns):
-    """One vehicle after another, in order of time. Between two rows, values change evenly."""
+    """One vehicle after another, in order of time. Between two rows, values change evenly.
+
+    On streets, the place follows the row's `turns`, and each edge takes its share of the time.
+    """
 
     x_km: Numbers
     y_km: Numbers
     soc: Numbers
     activity: Annotated[list[Annotated[int, Field(ge=0, lt=len(codes.ACTIVITIES))]], _ONE_ERROR]
     subject: Indices  # the request, on a ride; else the location headed for or stood at, or -1
-    cost: Numbers  # of the move or charge that starts at this row
+    cost: Numbers  # of what starts at this row, unless a request's `earned` has it
+    load: Counts  # riders on board
+    node: Indices  # where the `turns` begin; -1 if there are none
+    turns: Annotated[list[str], _ONE_ERROR]  # as turns.py spells them
 
 
 class CapacityChanges(Columns):
@@ -78,6 +95,7 @@ class Recording(Part):
     scenario: dict[str, Any]  # for reference; showing a recording never reads it
     summary: dict[str, Any]
     end_s: float
+    end_reward: float = 0.0  # what only the last moment counts: energy left, and routes' costs
     stage: Stage
     requests: Requests
     track_rows: Annotated[list[Annotated[int, Field(ge=1)]], _ONE_ERROR]  # of each vehicle
@@ -100,6 +118,10 @@ class Recording(Part):
             or not all(0 <= site < locations for site in self.capacity_changes.location)
         ):
             raise ValueError("its parts do not fit together")
+        if self.stage.streets:
+            StreetGraph(self.stage.streets).edges_of(np.array(tracks.node), tracks.turns)
+        elif any(tracks.turns):
+            raise ValueError("it has drives on streets, but no streets")
         return self
 
     def to_bytes(self) -> bytes:
@@ -120,6 +142,14 @@ def stored_version(path: Path) -> int | None:
     return int(head[1]) if head else None
 
 
+def _upgraded(path: str | Path, content: bytes) -> dict[str, Any]:
+    try:
+        return from_version_1(pydantic_core.from_json(content))
+    except (KeyError, TypeError, ValueError) as error:
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise DataError(f"The recording {path} is damaged: {fault}.") from None
+
+
 def read_recording(path: str | Path) -> Recording:
     version = stored_version(Path(path))
     if version is None:
@@ -127,16 +157,18 @@ def read_recording(path: str | Path) -> Recording:
             f"{path} is not a recording. Give a file as `openhail run --record FILE` wrote it, "
             "still packed with gzip."
         )
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise DataError(
-            f"{path} is a recording of version {version}, but this OpenHail reads version "
-            f"{VERSION}. Open it with the release that wrote it, or a later one."
+            f"{path} is a recording of version {version}, but this OpenHail reads versions "
+            f"1 to {VERSION}. Open it with the release that wrote it, or a later one."
         )
     try:
         with gzip.open(path) as file:
             content = file.read(MOST_JSON_BYTES + 1)
         if len(content) > MOST_JSON_BYTES:
             raise DataError(f"{path} unpacks to more than the limit of {MOST_JSON_BYTES:,} bytes.")
+        if version == 1:
+            return Recording.model_validate(_upgraded(path, content))
         return Recording.model_validate_json(content)
     except _UNREADABLE as error:
         raise DataError(f"The recording {path} is damaged: {error}.") from None

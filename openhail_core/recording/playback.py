@@ -2,16 +2,28 @@
 
 import numpy as np
 
-from openhail_core.env import codes
 from openhail_core.recording.format import Recording
+from openhail_core.recording.turns import StreetGraph
 from openhail_core.rendering.frame import LOST, RECENT_S, SERVED, WAITING, Frame
+from openhail_core.schema import codes
+
+
+def _share(start_s: np.ndarray, time_s: float, end_s: np.ndarray) -> np.ndarray:
+    return np.clip((time_s - start_s) / np.maximum(end_s - start_s, 1e-9), 0, 1)
 
 
 class Playback:
     def __init__(self, recording: Recording) -> None:
-        self._stage, self._changes = recording.stage, recording.capacity_changes
-        self._tracks = {name: np.array(column) for name, column in recording.tracks}
-        self._requests = {name: np.array(column, float) for name, column in recording.requests}
+        self._recording, self._stage = recording, recording.stage
+        self._tracks = {
+            name: np.array(values) for name, values in recording.tracks if name != "turns"
+        }
+        self._requests = {
+            name: np.array(values, float)
+            for name, values in recording.requests
+            if name != "outcome"
+        }
+        self._streets = StreetGraph(self._stage.streets) if self._stage.streets else None
         self._after = np.cumsum(recording.track_rows)
         self._first = self._after - recording.track_rows
         self._spent_before = np.cumsum(self._tracks["cost"]) - self._tracks["cost"]
@@ -22,39 +34,56 @@ class Playback:
         passed = np.add.reduceat(tracks["time_s"] <= time_s, self._first, dtype=int)
         row = self._first + np.maximum(passed - 1, 0)
         following = np.minimum(row + 1, self._after - 1)
-        start_s, end_s = tracks["time_s"][row], tracks["time_s"][following]
-        share = np.clip((time_s - start_s) / np.maximum(end_s - start_s, 1e-9), 0, 1)
+        share = _share(tracks["time_s"][row], time_s, tracks["time_s"][following])
 
-        def between(column: np.ndarray) -> np.ndarray:
-            return column[row] + share * (column[following] - column[row])
+        def between(name: str) -> np.ndarray:
+            return tracks[name][row] + share * (tracks[name][following] - tracks[name][row])
 
-        def at_stations(code: int) -> np.ndarray:
-            sites = tracks["subject"][row][tracks["activity"][row] == code]
-            return np.bincount(sites, minlength=len(self._stage.posts))
-
-        issued, decided = requests["time_s"] <= time_s, requests["decided_s"] <= time_s
-        taken = requests["vehicle"] != codes.NONE
-        outcome = np.where(decided, np.where(taken, SERVED, LOST), WAITING)
+        position_km = np.column_stack([between("x_km"), between("y_km")])
+        if self._streets:
+            driving = np.flatnonzero(tracks["node"][row] != codes.NONE)
+            turns = [self._recording.tracks.turns[each] for each in row[driving]]
+            nodes = tracks["node"][row[driving]]
+            position_km[driving] = self._streets.points_km(nodes, turns, share[driving])
+        activity, locations = tracks["activity"][row], len(self._stage.posts)
+        is_queued, is_charging = activity == codes.IS_QUEUED, activity == codes.IS_CHARGING
+        station = np.where(is_queued | is_charging, tracks["subject"][row], codes.NONE)
+        issued = requests["time_s"] <= time_s
+        is_lost = (requests["vehicle"] == codes.NONE) & ~(requests["cancelled_s"] > time_s)
+        outcome = np.where(
+            requests["decided_s"] <= time_s, np.where(is_lost, LOST, SERVED), WAITING
+        )
         recent = issued & (requests["time_s"] > time_s - RECENT_S)
-        spent = between(self._spent_before) - self._spent_before[self._first]
         return Frame(
             time_s=time_s,
-            reward=float(requests["earned"][decided].sum() - spent.sum()),
+            reward=self._reward_at(time_s, row, following),
             issued=int(issued.sum()),
             served=int((outcome == SERVED).sum()),
             lost=int((outcome == LOST).sum()),
-            position_km=np.column_stack([between(tracks["x_km"]), between(tracks["y_km"])]),
-            soc=between(tracks["soc"]),
-            activity=tracks["activity"][row],
+            position_km=position_km,
+            soc=between("soc"),
+            activity=activity,
             capacity=self._capacity_at(time_s),
-            occupancy=at_stations(codes.IS_CHARGING),
-            queue=at_stations(codes.IS_QUEUED),
+            occupancy=np.bincount(station[is_charging], minlength=locations),
+            queue=np.bincount(station[is_queued], minlength=locations),
             request_km=np.column_stack([requests[f"origin_{axis}_km"][recent] for axis in "xy"]),
             outcome=outcome[recent],
+            station=station,
+            load=tracks["load"][row],
         )
 
+    def _reward_at(self, time_s: float, row: np.ndarray, following: np.ndarray) -> float:
+        recording, tracks, requests = self._recording, self._tracks, self._requests
+        earned = requests["earned"][requests["decided_s"] <= time_s].sum()
+        # A drive is paid up to the end of its edge, which may lie beyond the recording's.
+        paid_s = np.minimum(tracks["time_s"][following], recording.end_s)
+        spent = self._spent_before[row] - self._spent_before[self._first]
+        spent += _share(tracks["time_s"][row], time_s, paid_s) * tracks["cost"][row]
+        at_end = recording.end_reward if time_s >= recording.end_s else 0.0
+        return float(earned - spent.sum() + at_end)
+
     def _capacity_at(self, time_s: float) -> np.ndarray:
-        capacity, changes = np.array(self._stage.posts), self._changes
+        capacity, changes = np.array(self._stage.posts), self._recording.capacity_changes
         for from_s, site, posts in zip(
             changes.time_s, changes.location, changes.posts, strict=True
         ):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from openhail_core.env import codes, records
+from openhail_core.schema import codes
 from openhail_core.wire.arrays import unpack_array
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ class Frame:
     queue: np.ndarray  # (D,)
     request_km: np.ndarray  # (R, 2) origins of the requests of the last RECENT_S
     outcome: np.ndarray  # (R,) SERVED, LOST or WAITING
+    station: np.ndarray  # (N,) the location at which each vehicle queues or charges, or -1
+    load: np.ndarray  # (N,) riders on board
 
     @property
     def activity_counts(self) -> np.ndarray:
@@ -41,13 +43,18 @@ class Frame:
 
     @classmethod
     def from_wire(cls, message: Mapping[str, Any]) -> "Frame":
-        values = (message[field.name] for field in dataclasses.fields(cls))
-        unpacked: list[Any] = [unpack_array(v) if isinstance(v, dict) else v for v in values]
-        return cls(*unpacked)
+        values: dict[str, Any] = {
+            name: unpack_array(value) if isinstance(value, dict) else value
+            for name, value in message.items()
+        }
+        # The first release's servers send neither.
+        values.setdefault("station", np.full(len(values["soc"]), codes.NONE))
+        values.setdefault("load", (values["activity"] == codes.IS_CARRYING).astype(np.int32))
+        return cls(**{field.name: values[field.name] for field in dataclasses.fields(cls)})
 
 
 def frame_of(episode: "Episode") -> Frame:
-    scene, summary, state = records.scene_of(episode), records.summary_of(episode), episode.state
+    scene, summary, state = episode.scene(), episode.summary(), episode.state
     issued = summary.requests_total
     # NumPy's search would first copy the whole column.
     first = bisect.bisect_right(state.requests["time_s"], scene.time_s - RECENT_S, hi=issued)
@@ -56,6 +63,7 @@ def frame_of(episode: "Episode") -> Frame:
     if episode.running:
         waiting = state.slots[: state.tally[0]["waiting"]]
         outcome[waiting[waiting >= first] - first] = WAITING
+    at_station = np.isin(scene.activity, (codes.IS_QUEUED, codes.IS_CHARGING))
     return Frame(
         time_s=scene.time_s,
         reward=summary.reward,
@@ -65,9 +73,11 @@ def frame_of(episode: "Episode") -> Frame:
         position_km=scene.position_km,
         soc=scene.energy_kwh / episode.scenario.layout.battery_kwh,
         activity=scene.activity,
-        capacity=state.sites["capacity"].copy(),
-        occupancy=state.sites["occupancy"].copy(),
-        queue=state.sites["queue"].copy(),
+        capacity=state.locations["capacity"].copy(),
+        occupancy=state.locations["occupancy"].copy(),
+        queue=state.locations["queue"].copy(),
         request_km=np.column_stack([recent["origin_x_km"], recent["origin_y_km"]]),
         outcome=outcome,
+        station=np.where(at_station, state.fleet["target"], codes.NONE),
+        load=scene.load,
     )

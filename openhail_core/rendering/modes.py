@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 import gymnasium
 import numpy as np
 
-from openhail_core.errors import ScenarioError
+from openhail_core.errors import ScenarioError, require_full_install
+from openhail_core.rendering.basemap import Stage
 from openhail_core.rendering.frame import Frame
-from openhail_core.rendering.stage import Stage
 from openhail_core.rendering.text import draw_text
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ class Renderer:
             raise ScenarioError(
                 f"render_mode is {mode!r}. Choose from: {', '.join(METADATA['render_modes'])}."
             )
+        if mode in ("rgb_array", "human"):
+            require_full_install(f"render_mode {mode!r}", "matplotlib")
         self.mode = mode
         self._stage: Stage | None = None
         self._window: Window | None = None

@@ -1,24 +1,28 @@
-"""A frame as an image. The zones are drawn once, and only what moves is drawn again."""
+"""A frame as an image. The zones and streets are drawn once, and only what moves is drawn again."""
 
 import textwrap
 from typing import Any
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
+from openhail_core.rendering.basemap import Stage, Streets
 from openhail_core.rendering.frame import ACTIVITY_LABELS, LOST, SERVED, Frame
-from openhail_core.rendering.stage import Stage
+from openhail_core.rendering.text import station_text
 from openhail_core.scenario.clock import clock_text
+from openhail_core.schema.codes import IS_CARRYING
 
 # Multiples of 16, as video codecs prefer.
 WIDTH_PX, HEIGHT_PX = 720, 640
 # The same as on the pages: Okabe and Ito's hues, for colour-blind readers.
 ACTIVITY_COLOURS = ("#8b949e", "#56b4e9", "#0072b2", "#cc79a7", "#e69f00", "#009e73")
 LOST_COLOUR = "#d55e00"
+STREET_COLOUR = "#c3cbd4"
 INK, MUTED = "#1b2530", "#566270"
 LOW_SOC = 0.2
 _DPI = 100
@@ -27,10 +31,18 @@ _PANEL_X, _LINE = 0.71, 0.037
 _MOST_LABELS = 12
 
 
+def _street_lines(streets: Streets) -> LineCollection:
+    node_km = np.column_stack([streets.x_km, streets.y_km])
+    lines_km = node_km[np.column_stack([streets.edge_from, streets.edge_to])]
+    widths = np.where(streets.is_main, 0.55, 0.3)
+    return LineCollection(list(lines_km), colors=STREET_COLOUR, linewidths=widths, zorder=0.5)
+
+
 class Painter:
     def __init__(self, stage: Stage) -> None:
         self._figure = Figure((WIDTH_PX / _DPI, HEIGHT_PX / _DPI), _DPI, facecolor="white")
         self._canvas = FigureCanvasAgg(self._figure)
+        self._stage = stage
         self._sites = np.flatnonzero(stage.posts)
         self._site_km = np.array(stage.location_km)[self._sites]
         self._lay_out_map(stage)
@@ -47,9 +59,12 @@ class Painter:
         middle_km = (low_km + high_km) / 2
         xlim, ylim = np.column_stack([middle_km - half_km, middle_km + half_km])
         axes.set(xlim=xlim, ylim=ylim)
+        border = "white" if stage.streets else "#c3cbd4"  # It would pass for a street.
         for zone in stage.zones:
             outline = Path.make_compound_path(*(Path(ring, closed=True) for ring in zone.rings_km))
-            axes.add_artist(PathPatch(outline, fc="white", ec="#c3cbd4", lw=0.5))
+            axes.add_artist(PathPatch(outline, fc="white", ec=border, lw=0.5, zorder=0))
+        if stage.streets:
+            axes.add_collection(_street_lines(stage.streets), autolim=False)
         axes.scatter(
             self._site_km[:, 0], self._site_km[:, 1], s=60, marker="s", fc="none", ec=INK, lw=0.9
         )
@@ -58,6 +73,7 @@ class Painter:
             return axes.scatter([], [], animated=True, **style)
 
         area = float(np.clip(400 / np.sqrt(stage.vehicles), 3, 28))
+        self._area, self._seats = area, np.array(stage.seats) if stage.seats else None
         self._served = marks(s=area / 2, marker="+", c=MUTED, lw=0.5)
         self._vehicles = marks(s=area, lw=0.6)
         self._lost = marks(s=area * 1.2, marker="x", c=LOST_COLOUR, lw=1.2)
@@ -85,12 +101,15 @@ class Painter:
             (14, "○", INK, f"charge under {LOW_SOC:.0%}"),
             (15, "+", MUTED, "request served"),
             (16, "✕", LOST_COLOUR, "request lost"),
-            (17, "□", INK, "in use/posts +queue"),
+            (17, "□", INK, "station: in use/posts"),
+            (18, " ", INK, "+queue"),
         ]
+        if stage.seats:
+            keys.append((19, "●", ACTIVITY_COLOURS[IS_CARRYING], "larger when fuller"))
         for line, symbol, colour, label in keys:
             write(_PANEL_X, line, symbol, color=colour)
             write(_PANEL_X + 0.03, line, label)
-        credit = textwrap.fill(stage.credit, 150, max_lines=2)
+        credit = textwrap.fill(stage.credit, 150, max_lines=3)
         figure.text(0.01, 0.03, credit, size=6, color=MUTED, va="center", parse_math=False)
 
     def paint(self, frame: Frame) -> np.ndarray:
@@ -98,13 +117,14 @@ class Painter:
         colours = to_rgba_array(ACTIVITY_COLOURS)[frame.activity]
         rims = np.where((frame.soc < LOW_SOC)[:, None], to_rgba_array(INK), colours)
         self._vehicles.set(offsets=frame.position_km, facecolor=colours, edgecolor=rims)
+        if self._seats is not None:
+            self._vehicles.set_sizes(self._area * (0.4 + 1.6 * frame.load / self._seats))
         self._served.set_offsets(frame.request_km[frame.outcome == SERVED])
         self._lost.set_offsets(frame.request_km[frame.outcome == LOST])
         busiest = np.argsort(-(frame.queue + frame.occupancy)[self._sites], kind="stable")
         for label, index in zip(self._labels, busiest, strict=False):
             site, label.xy = self._sites[index], self._site_km[index]
-            queue = f" +{frame.queue[site]}" if frame.queue[site] else ""
-            label.set_text(f"{frame.occupancy[site]}/{frame.capacity[site]}{queue}")
+            label.set_text(station_text(self._stage, frame, site))
         self._clock.set_text(clock_text(frame.time_s))
         totals = [f"{count:,}" for count in (round(frame.reward), frame.served, frame.lost)]
         texts = [*totals, f"{frame.soc.mean():.0%}", *(f"{n:,}" for n in frame.activity_counts)]

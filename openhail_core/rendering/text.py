@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from openhail_core.rendering.basemap import Stage
 from openhail_core.rendering.frame import ACTIVITY_LABELS, Frame
-from openhail_core.rendering.stage import Stage
 from openhail_core.scenario.clock import clock_text
 
 _COLUMNS, _ROWS = 60, 24
@@ -18,15 +18,18 @@ def headline(frame: Frame) -> str:
     )
 
 
+def station_text(stage: Stage, frame: Frame, site: int) -> str:
+    """Its number, the posts in use and in service, and any queue or outage."""
+    queue = f" +{frame.queue[site]}" if frame.queue[site] else ""
+    outage = " outage" if frame.capacity[site] < stage.posts[site] else ""
+    return f"{site}: {frame.occupancy[site]}/{frame.capacity[site]}{queue}{outage}"
+
+
 def draw_text(stage: Stage, frame: Frame) -> str:
     fleet = zip(_LETTERS, ACTIVITY_LABELS, frame.activity_counts, strict=True)
     sites = np.flatnonzero(stage.posts)
     busiest = sites[np.argsort(-(frame.queue + frame.occupancy)[sites], kind="stable")]
-    stations = [
-        f"{site}: {frame.occupancy[site]}/{frame.capacity[site]}"
-        + (f" +{frame.queue[site]}" if frame.queue[site] else "")
-        for site in np.sort(busiest[:_MOST_STATIONS])
-    ]
+    stations = [station_text(stage, frame, site) for site in np.sort(busiest[:_MOST_STATIONS])]
     lines = [
         f"{clock_text(frame.time_s)}   {headline(frame)}",
         *_map_lines(stage, frame),

@@ -1,8 +1,8 @@
-"""A city: its zones, candidate lots, demand pattern, charging stations and recorded days."""
+"""A city: its zones, candidate lots, demand pattern, stations, streets and recorded days."""
 
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import numpy as np
 from openhail_core.errors import DataError
 from openhail_core.scenario.city_format import (
     DEMAND_FILE,
+    LARGEST_PARTY,
     LONGEST_TRIP_KM,
     MANIFEST_FILE,
     MAP_FILE,
@@ -22,6 +23,7 @@ from openhail_core.scenario.city_format import (
     parse_manifest,
     read_only,
 )
+from openhail_core.scenario.streets import StreetNetwork, read_streets
 
 # A date with under this share of the usual trips holds only strays.
 STRAY_DAY_SHARE = 0.1
@@ -33,6 +35,7 @@ RECORDED_TRIP = np.dtype(
         ("destination_zone", np.int32),
         *((field, np.float64) for field in POINT_FIELDS),
         ("distance_km", np.float64),
+        ("party", np.int32),
     ]
 )
 
@@ -76,6 +79,12 @@ class City:
     def __repr__(self) -> str:
         return f"<City {self.name}: {len(self.zone_ids)} zones, {len(self.days)} recorded days>"
 
+    @cached_property
+    def streets(self) -> StreetNetwork | None:
+        """The street network, read and checked at first use. `digest` does not cover it."""
+        entry = self.manifest.streets
+        return read_streets(self.folder, entry) if entry else None
+
     def zone_outlines(self) -> list[list[np.ndarray]]:
         """Return each zone's closed rings in km: shells anticlockwise, holes clockwise."""
         outlines: list[list[np.ndarray]] = [[] for _ in self.zone_ids]
@@ -87,7 +96,8 @@ class City:
         """Return the trips requested on a calendar date, as `RECORDED_TRIP` sorted by time.
 
         `time_s` is on the local clock, from midnight. Points are NaN where the record has only a
-        zone, and the distance where it was not recorded or is not credible.
+        zone, and the distance where it was not recorded or is not credible. `party` is the
+        number of riders, and 1 where they were not counted.
         """
         if day not in self.manifest.day_sha256:
             return np.empty(0, RECORDED_TRIP)
@@ -103,6 +113,8 @@ class City:
             trips[field] = (
                 file.floats(field, trips.shape, low, high, gaps=True) if field in file else np.nan
             )
+        counted = "party" in file
+        trips["party"] = file.integers("party", len(trips), 1, LARGEST_PARTY) if counted else 1
         return trips
 
 
@@ -114,8 +126,15 @@ def cities_in(folder: Path) -> dict[str, Path]:
     }
 
 
+@lru_cache(maxsize=1)
 def bundled_cities() -> dict[str, Path]:
     return cities_in(Path(str(files("openhail_data"))))
+
+
+@cache
+def bundled_city(name: str) -> City:
+    """It cannot change, which spares every reset a look at its folder."""
+    return load_city(bundled_cities()[name])
 
 
 def load_city(folder: Path) -> City:

@@ -3,6 +3,9 @@
 A folder holds `city.json` (the manifest), `map.npz` (zones, lots and stations), `demand.npz`
 (trips counted by weekday, quarter-hour and pair of zones) and, for each day that can be replayed,
 `days/YYYY-MM-DD.npz`. The manifest has a checksum of every other file.
+
+Version 2 adds `streets.npz` and the manifest's `streets`. A city without streets is written as
+version 1, which every release reads.
 """
 
 import hashlib
@@ -20,16 +23,29 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from openhail_core.errors import DataError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_FILE = "city.json"
 MAP_FILE = "map.npz"
 DEMAND_FILE = "demand.npz"
+STREETS_FILE = "streets.npz"
 QUARTERS_PER_DAY = 96
 QUARTERS_PER_WEEK = 7 * QUARTERS_PER_DAY
 LONGEST_TRIP_KM = 1000.0
+LARGEST_PARTY = 16  # a minibus
 FARTHEST_KM = 1e6
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Hourly = Annotated[tuple[Positive, ...], Field(min_length=24, max_length=24)]
+
+
+class StreetsEntry(BaseModel):
+    """What the manifest says of the city's streets."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    credit: str
+    speed_factor_by_hour: Hourly | None
+    sha256: str
 
 
 class Manifest(BaseModel):
@@ -38,21 +54,26 @@ class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     format: Literal["openhail-city"] = "openhail-city"
-    version: int = FORMAT_VERSION
+    version: int = 1
     credit: str
     crs: str = Field(description="The projection of every position, in km instead of metres.")
     trips_per_day: Positive
-    speed_kmh_by_hour: Annotated[tuple[Positive, ...], Field(min_length=24, max_length=24)] | None
+    speed_kmh_by_hour: Hourly | None
     detour_factor: Annotated[Positive, Field(ge=1)] | None
     zone_ids: tuple[str, ...] = Field(min_length=1)
     zone_names: tuple[str, ...]
     map_sha256: str
     demand_sha256: str
     day_sha256: dict[date, str]
+    streets: StreetsEntry | None = None
+
+    def with_streets(self, streets: StreetsEntry | None) -> "Manifest":
+        return self.model_copy(update={"version": 2 if streets else 1, "streets": streets})
 
     def digest(self) -> str:
-        """Hash everything that can change a simulation."""
-        content = self.model_dump_json(exclude={"credit", "zone_names"})
+        """Hash everything that can change a simulation on the plane. Streets have their own."""
+        without_streets = self.with_streets(None)
+        content = without_streets.model_dump_json(exclude={"credit", "zone_names", "streets"})
         return hashlib.sha256(content.encode()).hexdigest()
 
 
@@ -71,10 +92,10 @@ def parse_manifest(folder: Path, content: bytes) -> Manifest:
         raise damaged(folder, f"{MANIFEST_FILE} is not JSON ({error})") from error
     if not isinstance(fields, dict) or fields.get("format") != "openhail-city":
         raise DataError(f"{folder / MANIFEST_FILE} was not written by `openhail import-trips`.")
-    if fields.get("version") != FORMAT_VERSION:
+    if fields.get("version") not in range(1, FORMAT_VERSION + 1):
         raise DataError(
             f"The city in {folder} has format version {fields.get('version')!r}, but this OpenHail "
-            f"reads version {FORMAT_VERSION}. Upgrade OpenHail or import the city again."
+            f"reads versions 1 to {FORMAT_VERSION}. Upgrade OpenHail or import the city again."
         )
     try:
         manifest = Manifest.model_validate(fields)
@@ -84,11 +105,14 @@ def parse_manifest(folder: Path, content: bytes) -> Manifest:
         raise damaged(folder, f"{MANIFEST_FILE}, {key}: {first['msg']}") from error
     if not len(set(manifest.zone_ids)) == len(manifest.zone_ids) == len(manifest.zone_names):
         raise damaged(folder, "each zone needs one name and an id of its own")
+    if (manifest.version == 1) != (manifest.streets is None):
+        raise damaged(folder, f"{MANIFEST_FILE} must have streets in version 2, and only then")
     return manifest
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    (folder / MANIFEST_FILE).write_bytes(manifest.model_dump_json(indent=1).encode() + b"\n")
+    content = manifest.model_dump_json(indent=1, exclude=None if manifest.streets else {"streets"})
+    (folder / MANIFEST_FILE).write_bytes(content.encode() + b"\n")
 
 
 def write_arrays(path: Path, arrays: Iterable[tuple[str, np.ndarray]]) -> str:

@@ -9,6 +9,7 @@ MONTHS = (
     *("AUGUST", "SEPTEMBER", "OCTOBER", "NOVEMBER", "DECEMBER"),
 )
 WEEKDAY = re.compile(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*")
+FILLER = re.compile(r"(?<=\d)(ST|ND|RD|TH)\b|\bOF\b")  # the 15th of March
 
 
 class DateOrder(StrEnum):
@@ -18,7 +19,7 @@ class DateOrder(StrEnum):
 
 def parse_date(text: str, order: DateOrder) -> date | None:
     """Read an upper-case date. `order` matters only when it is all numbers with the year last."""
-    match re.findall(r"[A-Z]+|\d+", WEEKDAY.sub("", text)):
+    match re.findall(r"[A-Z]+|\d+", FILLER.sub(" ", WEEKDAY.sub("", text))):
         case [digits] if len(digits) == 8:
             year, month, day = digits[:4], digits[4:6], digits[6:]
         case [year, month, day] if len(year) == 4 and year.isdigit():

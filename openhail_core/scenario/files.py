@@ -1,15 +1,21 @@
-"""Reads a scenario file, YAML or JSON, into plain keys, however it was typed or saved."""
+"""The one reader of the YAML and JSON that users type: scenarios, experiments and rail lines."""
 
 import json
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar
 
 import yaml
 
-from openhail_core.errors import ScenarioError
-from openhail_core.scenario.dates import DateOrder, parse_date
+from openhail_core.errors import OpenhailError, ScenarioError
+from openhail_core.scenario.spelling import (
+    Bracketed,
+    Dialect,
+    Pairs,
+    SpellingError,
+    Unquoted,
+    interpret,
+)
 
 # JSON is read far faster, so long lists of requests belong there.
 MOST_YAML_BYTES = 8 * 2**20
@@ -17,46 +23,45 @@ MOST_JSON_BYTES = 256 * 2**20
 MOST_VALUES = 5_000_000
 
 _TAG = "tag:yaml.org,2002:"
-_WITH_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
-_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_LARGE_COUNTS = ("vehicles", "requests_per_day")
 _NO_BREAK_REMEDY = "Replace the non-breaking spaces, which come with text copied from web pages."
 _REMEDIES = {
     "'\\t'": "Indent with spaces, not tabs.",
     "mapping values are not allowed": (
         "Check the indentation, and start any title or remark above it with #."
     ),
-    "found another document": "Keep one scenario in a file.",
+    "found another document": "Keep one scenario, experiment or line in a file.",
     "'`'": "Remove the ``` lines.",
     "unknown escape": "Put a Windows path in single quotes.",
 }
 
 
-class _FaultError(Exception):
-    """Something wrong with the content, worded to follow the file's name."""
-
-
 def read_scenario_file(path: Path) -> dict[str, Any]:
-    is_json = path.suffix.lower() == ".json"
-    try:
-        most_bytes = MOST_JSON_BYTES if is_json else MOST_YAML_BYTES
-        if path.stat().st_size > most_bytes:
-            raise _FaultError(
-                f"it is over {most_bytes >> 20} MiB. Keep long lists in a JSON file, or import "
-                "the trips as a city."
-            )
-        content = path.read_bytes()
-        if not content.strip():
-            raise _FaultError("it is empty.")
-        keys = json.loads(content, object_pairs_hook=_section) if is_json else _load_yaml(content)
-    except (OSError, ValueError, RecursionError, yaml.YAMLError, _FaultError) as error:
-        raise ScenarioError(f"{path} cannot be read: {_explain(error)}") from None
+    keys = read_typed_file(path, Dialect(), ScenarioError)
     if not isinstance(keys, dict):
         raise ScenarioError(
             f"{path} holds no scenario keys. Write each as `key: value`, with a space after the "
             "colon, as in extends: manhattan-100"
         )
     return keys
+
+
+def read_typed_file(path: Path, dialect: Dialect, failure: type[OpenhailError]) -> Any:
+    """Return a YAML or JSON file's content, or raise `failure` with the cause."""
+    is_json = path.suffix.lower() == ".json"
+    try:
+        most_bytes = MOST_JSON_BYTES if is_json else MOST_YAML_BYTES
+        if path.stat().st_size > most_bytes:
+            raise SpellingError(
+                f"it is over {most_bytes >> 20} MiB. Keep long lists in a JSON file, or import "
+                "the trips as a city."
+            )
+        content = path.read_bytes()
+        if not content.strip():
+            raise SpellingError("it is empty.")
+        parsed = json.loads(content, object_pairs_hook=Pairs) if is_json else _load_yaml(content)
+        return interpret(parsed, dialect)
+    except (OSError, ValueError, RecursionError, yaml.YAMLError, SpellingError) as error:
+        raise failure(f"{path} cannot be read: {_explain(error)}") from None
 
 
 def _explain(error: Exception) -> str:
@@ -82,40 +87,6 @@ def _explain(error: Exception) -> str:
     return str(error)
 
 
-def _section(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-    section = {}
-    for written, value in pairs:
-        key = str(written).strip().lower()
-        if key in section:
-            raise _FaultError(f"{key[:80]} is given twice. Merge the two, or remove one.")
-        if key == "zones" and isinstance(value, list):
-            value = [
-                int(zone) if isinstance(zone, float) and zone.is_integer() else zone
-                for zone in value
-            ]
-        section[key] = _value(key, value) if isinstance(value, str) else value
-    return section
-
-
-def _value(key: str, text: str) -> Any:
-    if key == "replay_day":
-        readings = {parse_date(text.upper(), order) for order in DateOrder} - {None}
-        if len(readings) > 1:
-            raise _FaultError(
-                f"replay_day is {text}, which is ambiguous. "
-                f"Write {' or '.join(sorted(map(str, readings)))}."
-            )
-        return str(readings.pop()) if readings else text
-    if key in ("city", "extends", "description", "name", "zones"):
-        return text
-    if _GROUPED.fullmatch(text) and ("," in text or key in _LARGE_COUNTS):
-        raise _FaultError(
-            f"{key} is {text}, which is ambiguous. Write {re.sub('[.,]', '', text)} or "
-            f"{float(text.replace(',', '.')):g}."
-        )
-    return float(text.replace(",", ".")) if _WITH_COMMA.fullmatch(text) else text
-
-
 class _Loader(yaml.SafeLoader):
     """YAML without version 1.1's surprises: there 010 is 8, 7:30 is 450 and 1e3 is text."""
 
@@ -127,51 +98,70 @@ class _Loader(yaml.SafeLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.peek_event()
         if getattr(event, "tag", None) not in (None, f"{_TAG}str"):
-            raise _FaultError(
+            raise SpellingError(
                 f"line {event.start_mark.line + 1} has the tag {event.tag[:80]}. Remove it: a "
-                "scenario holds plain values, as yaml.safe_dump writes them."
+                "file holds plain values, as yaml.safe_dump writes them."
             )
         return super().compose_node(parent, index)
 
-    def construct_section(self, node: yaml.MappingNode) -> dict[str, Any]:
-        bases = [pair for pair in node.value if pair[0].tag == f"{_TAG}merge"]
+    def unpack(self, node: yaml.Node) -> Any:
+        """Return a node's content, with all that its spelling shows."""
+        if isinstance(node, yaml.MappingNode):
+            return self._unpack_section(node)
+        if isinstance(node, yaml.SequenceNode):
+            items = [self.unpack(item) for item in node.value]
+            return Bracketed(items, _runs(node.value)) if node.flow_style else items
+        is_quoted = isinstance(node, yaml.ScalarNode) and node.style
+        return node.value if is_quoted else Unquoted(node.value, self.construct_object(node))
+
+    def _unpack_section(self, node: yaml.MappingNode) -> Pairs:
         pairs: list[tuple[str, Any]] = []
+        bases: list[Any] = []
         previous = None
         for key, value in node.value:
+            line = f"line {key.start_mark.line + 1}"
             if not isinstance(key, yaml.ScalarNode):
-                raise _FaultError(f"line {key.start_mark.line + 1} has a list or a group as a key.")
+                raise SpellingError(f"{line} has a list or a group as a key.")
             if key.value[:1].isspace() and not key.style:
-                raise _FaultError(f"line {key.start_mark.line + 1}: {_NO_BREAK_REMEDY}")
-            if _is_split_number(previous, key, value):
-                pairs[-1] = (pairs[-1][0], f"{pairs[-1][1]},{key.value}")
-            elif key.value.lower() in _LARGE_COUNTS and _GROUPED.fullmatch(str(value.value)[:20]):
-                pairs.append((key.value, value.value))
-            elif key.tag != f"{_TAG}merge":
-                pairs.append((key.value, self.construct_object(value, deep=True)))
-            previous = value
-        merged = yaml.MappingNode(node.tag, bases)
-        return _section(self.construct_mapping(merged, deep=True).items()) | _section(pairs)
+                raise SpellingError(f"{line}: {_NO_BREAK_REMEDY}")
+            # Inside braces, YAML reads `speed_kmh: 12,96` as 12 and an empty key named 96.
+            if previous and _are_joined(previous, key) and value.value == "":
+                text = f"{pairs[-1][1].text},{key.value}"
+                pairs[-1], previous = (pairs[-1][0], Unquoted(text, text)), key
+            elif key.tag == f"{_TAG}merge":
+                merged = value.value if isinstance(value, yaml.SequenceNode) else [value]
+                bases, previous = bases + [self.unpack(base) for base in merged], None
+                if not all(isinstance(base, Pairs) for base in bases):
+                    raise SpellingError(f"{line}: << merges groups of keys, and nothing else.")
+            else:
+                pairs.append((key.value, self.unpack(value)))
+                previous = value
+        return Pairs(pairs, bases)
 
 
-def _is_split_number(previous: yaml.Node | None, key: yaml.Node, value: yaml.Node) -> bool:
-    """Inside braces, YAML reads `speed_kmh: 12,96` as 12 and an empty key named 96."""
-    return (
-        previous is not None
-        and previous.tag == key.tag == f"{_TAG}int"
-        and previous.end_mark.index + 1 == key.start_mark.index
-        and value.value == ""
-    )
+def _are_joined(first: yaml.Node, second: yaml.Node) -> bool:
+    """Say whether two numbers have a comma and no space between them."""
+    are_numbers = {first.tag, second.tag} <= {f"{_TAG}int", f"{_TAG}float"}
+    return are_numbers and first.end_mark.index + 1 == second.start_mark.index
+
+
+def _runs(items: list[yaml.Node]) -> list[list[str]]:
+    runs: list[list[str]] = []
+    for place, item in enumerate(items):
+        if not (place and _are_joined(items[place - 1], item)):
+            runs.append([])
+        runs[-1].append(item.value if isinstance(item, yaml.ScalarNode) else "")
+    return runs
 
 
 _DIGITS = "[0-9][0-9_]*"
 _Loader.add_implicit_resolver(f"{_TAG}int", re.compile(rf"[-+]?{_DIGITS}$"), None)
 _Loader.add_implicit_resolver(
     f"{_TAG}float",
-    re.compile(rf"[-+]?({_DIGITS}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$|\.inf$"),
+    re.compile(rf"[-+]?({_DIGITS}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$|[-+]?\.inf$"),
     None,
 )
 _Loader.add_constructor(f"{_TAG}int", lambda _, node: int(node.value))
-_Loader.add_constructor(f"{_TAG}map", _Loader.construct_section)
 
 
 def _load_yaml(content: bytes) -> Any:
@@ -180,8 +170,8 @@ def _load_yaml(content: bytes) -> Any:
     if root is None:
         return None
     if _count_values(root, {}) > MOST_VALUES:
-        raise _FaultError(f"its aliases expand to over {MOST_VALUES:,} values. Use fewer.")
-    return loader.construct_document(root)
+        raise SpellingError(f"its aliases expand to over {MOST_VALUES:,} values. Use fewer.")
+    return loader.unpack(root)
 
 
 def _count_values(node: yaml.Node, counted: dict[yaml.Node, int]) -> int:

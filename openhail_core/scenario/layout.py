@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from openhail_core.errors import ScenarioError
-from openhail_core.scenario.clock import daily_schedule
-from openhail_core.scenario.settings import Fleet, Outage, Scenario
-from openhail_core.scenario.validation import check_length
+from openhail_core.scenario.clock import HOUR_S, daily_schedule
+from openhail_core.scenario.keys import Fleet, Outage, ScenarioKeys, check_length
+from openhail_core.scenario.streets import StreetNetwork
 
 # From `time_s` on, `location` has `posts` posts in service.
 CAPACITY_CHANGE = np.dtype([("time_s", "f8"), ("location", "i4"), ("posts", "i4")])
@@ -27,9 +27,12 @@ class Layout:
     battery_kwh: np.ndarray  # (N,)
     consumption_kwh_per_km: np.ndarray  # (N,)
     charge_kw: np.ndarray  # (N,)
+    seats: np.ndarray  # (N,) infinite without pooling, where a party of any size fits
     detour_factor: float
-    speed_kmh: np.ndarray  # a daily schedule; see clock.SCHEDULE
+    speed_kmh: np.ndarray  # a daily schedule (clock.SCHEDULE); on streets, over all edges together
     cost_per_kwh: np.ndarray  # a daily schedule
+    streets: StreetNetwork | None  # None on the plane
+    street_pace: np.ndarray  # a daily schedule: an edge takes its own time over this
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -41,9 +44,15 @@ class Layout:
         return (self.area_km[0] + self.area_km[1]) / 2
 
 
-def build_layout(scenario: Scenario) -> Layout:
+def build_layout(scenario: ScenarioKeys) -> Layout:
     location_km, posts, power_kw = _place_locations(scenario)
-    given_km = _given_points(scenario, location_km)
+    given_km, speeds = _given_points(scenario, location_km), _speeds_by_time(scenario)
+    streets, paces, speed_kmh = scenario.load_streets(), None, scenario.fleet.speed_kmh
+    if streets:
+        location_km, paces = _snapped(streets, location_km), _street_paces(scenario, streets)
+        speed_kmh = streets.edge_km.sum() / streets.edge_s.sum() * HOUR_S
+        speeds = paces and {time: pace * speed_kmh for time, pace in paces.items()}
+        given_km = np.concatenate([given_km, _bounding_box(streets.node_km)])
     if scenario.area:
         area_km = np.array([scenario.area.x_km, scenario.area.y_km]).T
     elif scenario.draws_from_city or scenario.city:
@@ -64,13 +73,16 @@ def build_layout(scenario: Scenario) -> Layout:
         location_km=location_km,
         posts=posts,
         power_kw=power_kw,
-        capacity_changes=_capacity_changes(scenario.infrastructure.outages, posts),
+        capacity_changes=capacity_changes_of(scenario.infrastructure.outages, posts),
         vehicle_type=vehicle_type,
         battery_kwh=per_vehicle("battery_kwh"),
         consumption_kwh_per_km=per_vehicle("consumption_kwh_per_km"),
         charge_kw=per_vehicle("charge_kw"),
+        seats=np.nan_to_num(per_vehicle("seats"), nan=np.inf),
         detour_factor=_detour_factor(scenario),
-        speed_kmh=daily_schedule(_speeds_by_time(scenario), fleet.speed_kmh),
+        speed_kmh=daily_schedule(speeds, speed_kmh),
+        streets=streets,
+        street_pace=daily_schedule(paces, 1.0),
         cost_per_kwh=daily_schedule(
             scenario.prices.cost_per_kwh_by_time, scenario.prices.cost_per_kwh
         ),
@@ -79,9 +91,9 @@ def build_layout(scenario: Scenario) -> Layout:
     return layout
 
 
-def pinned_keys(scenario: Scenario) -> dict[str, Any]:
+def pinned_keys(scenario: ScenarioKeys, layout: Layout) -> dict[str, Any]:
     """Return the scenario's keys, with all that its layout takes from the city written out."""
-    layout, keys = scenario.layout, scenario.to_mapping()
+    keys = scenario.to_mapping()
     keys["area"] = dict(zip(("x_km", "y_km"), layout.area_km.T.tolist(), strict=True))
     keys["infrastructure"] |= {
         "stations": False,
@@ -96,7 +108,7 @@ def pinned_keys(scenario: Scenario) -> dict[str, Any]:
     return keys
 
 
-def _place_locations(scenario: Scenario) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _place_locations(scenario: ScenarioKeys) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     sites = scenario.infrastructure
     if sites.position_km is not None:
         location_km, posts = np.array(sites.position_km, float), np.array(sites.posts, np.int32)
@@ -120,7 +132,7 @@ def _place_locations(scenario: Scenario) -> tuple[np.ndarray, np.ndarray, np.nda
     return location_km, posts, power_kw
 
 
-def _draw_locations(scenario: Scenario) -> tuple[np.ndarray, np.ndarray]:
+def _draw_locations(scenario: ScenarioKeys) -> tuple[np.ndarray, np.ndarray]:
     sites, lots_km = scenario.infrastructure, scenario.load_city().lots_km
     if sites.locations > len(lots_km):
         raise ScenarioError(
@@ -137,7 +149,7 @@ def _draw_locations(scenario: Scenario) -> tuple[np.ndarray, np.ndarray]:
     return lots_km[lots], posts
 
 
-def _given_points(scenario: Scenario, location_km: np.ndarray) -> np.ndarray:
+def _given_points(scenario: ScenarioKeys, location_km: np.ndarray) -> np.ndarray:
     given: list[Any] = [location_km]
     if requests := scenario.demand.requests:
         given += [requests.origin_km, requests.destination_km]
@@ -159,7 +171,7 @@ def _assign_types(fleet: Fleet) -> np.ndarray:
     return np.repeat(np.arange(len(shares), dtype=np.int32), counts)
 
 
-def _capacity_changes(outages: tuple[Outage, ...], posts: np.ndarray) -> np.ndarray:
+def capacity_changes_of(outages: tuple[Outage, ...], posts: np.ndarray) -> np.ndarray:
     newly_out: defaultdict[tuple[float, int], int] = defaultdict(int)
     for number, outage in enumerate(outages):
         if outage.location >= len(posts) or not posts[outage.location]:
@@ -178,22 +190,38 @@ def _capacity_changes(outages: tuple[Outage, ...], posts: np.ndarray) -> np.ndar
     return np.array(changes, CAPACITY_CHANGE)
 
 
-def _detour_factor(scenario: Scenario) -> float:
-    factor = scenario.travel.detour_factor
+def _detour_factor(scenario: ScenarioKeys) -> float:
+    factor = 1.0 if scenario.travel.streets else scenario.travel.detour_factor
     if factor == "city":
         return max(1.0, _from_city(scenario, "travel.detour_factor", "city", "detour_factor"))
     return factor
 
 
-def _speeds_by_time(scenario: Scenario) -> dict[str, float] | None:
-    speeds = scenario.travel.speed_kmh_by_time
+def _speeds_by_time(scenario: ScenarioKeys) -> dict[str, float] | None:
+    speeds = None if scenario.travel.streets else scenario.travel.speed_kmh_by_time
     if speeds == "city":
-        hourly = _from_city(scenario, "travel.speed_kmh_by_time", "city", "speed_kmh_by_hour")
-        return {f"{hour:02}:00": speed for hour, speed in enumerate(hourly)}
+        key = "travel.speed_kmh_by_time"
+        return _by_hour(_from_city(scenario, key, "city", "speed_kmh_by_hour"))
     return speeds
 
 
-def _from_city(scenario: Scenario, key: str, value: object, attribute: str) -> Any:
+def _by_hour(values: tuple[float, ...]) -> dict[str, float]:
+    return {f"{hour:02}:00": value for hour, value in enumerate(values)}
+
+
+def _street_paces(scenario: ScenarioKeys, streets: StreetNetwork) -> dict[str, float] | None:
+    if factors := scenario.travel.time_factor_by_time:
+        return {time: 1 / factor for time, factor in factors.items()}
+    return _by_hour(streets.speed_factor_by_hour) if streets.speed_factor_by_hour else None
+
+
+def _snapped(streets: StreetNetwork, points_km: np.ndarray) -> np.ndarray:
+    """Move a few points to their nearest nodes. A client must do so without compiled code."""
+    x_km, y_km = streets.node_km.T.copy()
+    return streets.node_km[[((x_km - x) ** 2 + (y_km - y) ** 2).argmin() for x, y in points_km]]
+
+
+def _from_city(scenario: ScenarioKeys, key: str, value: object, attribute: str) -> Any:
     city = scenario.load_city()
     if (found := getattr(city, attribute)) is None:
         raise ScenarioError(

@@ -11,10 +11,15 @@ from typing import Any
 
 from openhail_core.errors import ScenarioError
 from openhail_core.scenario.city import bundled_cities
-from openhail_core.scenario.drawable import check_drawable, warn_of_unrecorded_hours
+from openhail_core.scenario.city_checks import (
+    check_drawable,
+    warn_of_idle_keys,
+    warn_of_unrecorded_hours,
+)
 from openhail_core.scenario.files import read_scenario_file
 from openhail_core.scenario.overriding import merge
 from openhail_core.scenario.settings import Scenario
+from openhail_core.scenario.short_trips import warn_of_short_trips
 from openhail_core.scenario.validation import validate
 
 ScenarioSource = str | os.PathLike[str] | Mapping[str, Any] | Scenario
@@ -34,6 +39,8 @@ def load_scenario(source: ScenarioSource) -> Scenario:
     scenario.layout  # noqa: B018 - faults that only the city shows should surface on loading
     check_drawable(scenario)
     warn_of_unrecorded_hours(scenario)
+    warn_of_idle_keys(scenario)
+    warn_of_short_trips(scenario)
     return scenario
 
 

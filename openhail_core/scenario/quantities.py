@@ -32,10 +32,18 @@ def _as_list(value: Any) -> Any:
 
 NOT_A_FLAG = BeforeValidator(_refuse_flag)
 FROM_ARRAY = BeforeValidator(_as_list)
+# For every list. Without it, a long list of wrong values builds an error for each, to report one.
+FAIL_FAST = Field(fail_fast=True)
 BY_CLOCK_TIME = AfterValidator(_distinct_clock_times)
+
+# Marks a key that the first release lacks. It is written out only if it differs from its default,
+# so a scenario that does not use it stays readable by that release, and keeps its digests.
+LATER_KEY = object()
 
 Count = Annotated[int, Field(ge=0, le=100_000_000), NOT_A_FLAG]
 PositiveCount = Annotated[int, Field(ge=1, le=10_000_000), NOT_A_FLAG]
+Seats = Annotated[int, Field(ge=1, le=100), NOT_A_FLAG]
+StopCount = Annotated[int, Field(ge=2, le=256), NOT_A_FLAG]
 LayoutSeed = Annotated[int, Field(ge=0, le=2**32 - 1), NOT_A_FLAG]
 Weekday = Annotated[int, Field(ge=0, le=6), NOT_A_FLAG]
 Seconds = Annotated[float, _number(ge=0, le=LONGEST_HORIZON_S), NOT_A_FLAG]
@@ -46,10 +54,12 @@ Price = Annotated[float, _number(ge=-1e9, le=1e9), NOT_A_FLAG]
 Share = Annotated[float, _number(ge=0, le=1), NOT_A_FLAG]
 PositiveShare = Annotated[float, _number(ge=1e-3, le=1), NOT_A_FLAG]
 Factor = Annotated[float, _number(ge=1, le=1000), NOT_A_FLAG]
+PerDay = Annotated[float, _number(ge=0, le=100), NOT_A_FLAG]
 Degrees = Annotated[float, _number(ge=-360, le=360), NOT_A_FLAG]
 Coordinate = Annotated[float, _number(ge=-1e5, le=1e5)]
 Point = tuple[Coordinate, Coordinate]
-Points = Annotated[tuple[Point, ...], FROM_ARRAY]
-Amounts = Annotated[tuple[Amount, ...], FROM_ARRAY]
+Points = Annotated[tuple[Point, ...], FAIL_FAST, FROM_ARRAY]
+Amounts = Annotated[tuple[Amount, ...], FAIL_FAST, FROM_ARRAY]
 SpeedsByTime = Annotated[dict[str, Rate], Field(min_length=1, max_length=288), BY_CLOCK_TIME]
+FactorsByTime = SpeedsByTime
 PricesByTime = Annotated[dict[str, Price], Field(min_length=1, max_length=288), BY_CLOCK_TIME]

@@ -3,14 +3,15 @@
 import difflib
 import reprlib
 import typing
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from openhail_core.errors import ScenarioError
-from openhail_core.scenario.settings import Area, Demand, Horizon, Outage, Scenario, Surge
+from openhail_core.scenario.keys import Area, Demand, Horizon, Outage, Surge, check_length
+from openhail_core.scenario.settings import Scenario
 
 
 def validate(keys: Mapping[str, Any]) -> Scenario:
@@ -85,6 +86,7 @@ def _suggest(key: str, known: Mapping[str, Any]) -> str:
 def _check_together(scenario: Scenario) -> None:
     _check_span("horizon", scenario.horizon)
     _check_demand(scenario.demand)
+    _check_pooling(scenario)
     if scenario.area:
         _check_area(scenario.area)
     if start := scenario.fleet.start:
@@ -114,11 +116,33 @@ def _check_together(scenario: Scenario) -> None:
         )
 
 
+def _check_pooling(scenario: Scenario) -> None:
+    if not scenario.pools:
+        return
+    if scenario.demand.max_delay_s is None:
+        raise ScenarioError(
+            "fleet.seats turns pooling on, but demand.max_delay_s is missing. Give the longest "
+            "delay that a rider accepts, such as 600."
+        )
+    for number, kind in enumerate(scenario.fleet.types):
+        if not (kind.seats or scenario.fleet.seats):
+            raise ScenarioError(
+                f"fleet.types[{number}].seats is missing, but another type has seats. Give it, or "
+                "fleet.seats."
+            )
+
+
 def _check_demand(demand: Demand) -> None:
+    if (span := demand.patience_s) and span.low > span.high:
+        raise ScenarioError(
+            f"demand.patience_s.low is {span.low:g}, but high is only {span.high:g}. Lower it."
+        )
+    if demand.party_shares and not sum(demand.party_shares):
+        raise ScenarioError("demand.party_shares are all 0. Give some size of party a share.")
     for number, surge in enumerate(demand.surges):
         _check_span(f"demand.surges[{number}]", surge)
     if given := demand.requests:
-        for name in ("origin_km", "destination_km", "distance_km"):
+        for name in ("origin_km", "destination_km", "distance_km", "party", "patience_s"):
             if (column := getattr(given, name)) is not None:
                 count = len(given.time_s)
                 check_length(f"demand.requests.{name}", column, count, "the number of times")
@@ -140,11 +164,4 @@ def _check_span(key: str, span: Horizon | Surge | Outage) -> None:
         raise ScenarioError(
             f"{key}.end_s is {span.end_s:g}, but it should be after {key}.start_s, "
             f"which is {span.start_s:g}. Raise it."
-        )
-
-
-def check_length(key: str, values: Sized, expected: int, measure: str) -> None:
-    if len(values) != expected:
-        raise ScenarioError(
-            f"{key} has {len(values)} entries, but {measure} is {expected}. Give one for each."
         )

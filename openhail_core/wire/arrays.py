@@ -10,7 +10,7 @@ import numpy as np
 BITS = "bits"
 DTYPES = {
     name: np.dtype(name).newbyteorder("<")
-    for name in ("uint8", "uint16", "uint32", "int32", "int64", "float64")
+    for name in ("uint8", "uint16", "uint32", "int32", "int64", "float32", "float64")
 }
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}
 

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from openhail_core.env.packing import Observation, ObservationFormat
 from openhail_core.errors import OpenhailError
+from openhail_core.schema.observation_layout import Observation, ObservationFormat
 from openhail_core.wire.arrays import unpack_array
 from openhail_core.wire.errors import ProtocolError
 
 WORD = np.dtype("<u8")
 INDEX = np.dtype("<u4")
 # These hold the present time for every vehicle that is free, so they change in every step.
-CLOCK_FIELDS = ("V.time", "V.t_dest")
+CLOCK_FIELDS = ("V.time", "V.t_dest", "V.turn_time")
 # The keys of `info` that repeat a field. Beside a delta that has the field, they are sent as nil.
 REPEATED_IN_INFO = {"charger_occupancy": "chargers.occupancy", "charger_queue": "chargers.queue"}
 
@@ -77,7 +77,7 @@ def _choose(paths: tuple[str, ...], fields: Iterable[str]) -> tuple[str, ...]:
     return tuple(path for path in paths if path in wanted or path.partition(".")[0] in wanted)
 
 
-class Mirror:
+class DeltaDecoder:
     """One end's copy of the last observation that crossed a connection."""
 
     def __init__(self, selection: Selection, block: np.ndarray | None = None) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from openhail_core.compiling import entry
-from openhail_core.wire.deltas import INDEX, WORD, Mirror, Selection, words_of
+from openhail_core.wire.deltas import INDEX, WORD, DeltaDecoder, Selection, words_of
 
 _RUN = 32
 
@@ -40,7 +40,7 @@ class DeltaEncoder:
 
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
-        self._sent = Mirror(selection)
+        self._sent = DeltaDecoder(selection)
         self._is_first = True
         # Past this many, a word and its index cost more than the whole block.
         most = len(self._sent.words) * 2 // 3 + _RUN

@@ -97,6 +97,12 @@ class ServerUnreachableError(OpenhailError, ConnectionError):
     code = "unreachable"
 
 
+class ServerStoppingError(ServerUnreachableError):
+    """The server is shutting down; the call can be repeated once it is back."""
+
+    code = "server_stopping"
+
+
 HTTP_STATUS: dict[type[OpenhailError], int] = {
     UnreadableMessageError: 400,
     ProtocolError: 400,
@@ -117,6 +123,7 @@ HTTP_STATUS: dict[type[OpenhailError], int] = {
     CapacityError: 429,
     ServerFaultError: 500,
     ServerUnreachableError: 502,
+    ServerStoppingError: 503,
     StorageError: 507,
 }
 _BY_CODE = {kind.code: kind for kind in HTTP_STATUS}

@@ -11,7 +11,7 @@ _POLL_S = 0.001
 _MAY_POLL = hasattr(os, "sched_yield") and os.environ.get("OPENHAIL_POLL") != "0"
 
 
-class Vigil:
+class BusyPoll:
     """One wait at a time, polled only if the wait before it was short."""
 
     def __init__(self) -> None:
@@ -30,3 +30,4 @@ class Vigil:
 
     def end(self) -> None:
         self._was_short = _MAY_POLL and time.perf_counter() < self._until_s
+        self._until_s = 0.0

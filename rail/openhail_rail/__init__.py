@@ -9,6 +9,8 @@ from openhail_rail.pack import Pack, load_pack
 from openhail_rail.replay import replay_plan
 from openhail_rail.results import Results, load_results
 from openhail_rail.task import Task
+from openhail_rail.trainers import RailTools
+from openhail_rail.transcripts import Transcript, load_transcript
 
 __all__ = [
     "Course",
@@ -16,15 +18,18 @@ __all__ = [
     "MalformedPlanError",
     "Pack",
     "RailEpisode",
+    "RailTools",
     "Results",
     "Task",
     "ToolResult",
+    "Transcript",
     "UnknownTaskError",
     "grade_plan",
     "instructions",
     "load_course",
     "load_pack",
     "load_results",
+    "load_transcript",
     "replay_plan",
     "tool_definitions",
 ]

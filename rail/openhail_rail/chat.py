@@ -1,106 +1,186 @@
 """Playing tasks with a model behind an OpenAI-compatible chat endpoint."""
 
 import json
-import time
+import math
+import re
+import warnings
+from itertools import pairwise
 from typing import Any
 
-import httpx
-
+from openhail_rail.answers import find_plan
+from openhail_rail.endpoint import ContextOverflowError, Endpoint, valid_json
 from openhail_rail.entrants import Entrant
 from openhail_rail.episode import RailEpisode
-from openhail_rail.errors import EntrantError
+from openhail_rail.errors import EntrantError, MalformedPlanError
+from openhail_rail.instructions import instructions
+from openhail_rail.text import situation_text
+from openhail_rail.transcripts import Ending, Reply, Transcript
 from openhail_rail.views import Json
 
 MAX_TURNS = 12
-_REPLY_TIMEOUT_S = 600.0
-_RETRY_AFTER_S = (1.0, 4.0, 15.0)
-_PASSING_FAULTS = (408, 429, 500, 502, 503, 504)
+CONTEXT_ADVICE = (
+    "Give the model a context of 32,768 tokens: set OLLAMA_CONTEXT_LENGTH for `ollama serve`, "
+    "or --ctx-size for llama-server."
+)
+_TRUNCATED = "Your reply was cut off at the limit on its length. Be brief."
+_LAST_TURN = "This is your last turn: submit a plan."
 
 
 def chat_entrant(
-    base_url: str, model: str, api_key: str | None = None, name: str | None = None
+    base_url: str,
+    model: str,
+    api_key: str | None = None,
+    name: str | None = None,
+    *,
+    tools: bool = True,
+    max_turns: int = MAX_TURNS,
+    max_tokens: int | None = None,
+    temperature: float | None = None,
 ) -> Entrant:
     """`base_url` is what comes before `/chat/completions`, and usually ends in `/v1`."""
-    url = base_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
-    headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+    if temperature is not None and not 0 <= temperature < math.inf:
+        raise EntrantError(f"The temperature is {temperature}; it must be a number, 0 or more.")
+    endpoint = Endpoint(base_url, model, api_key, max_tokens, temperature)
+    conversation = _ToolConversation if tools else _PlainConversation
 
-    def play(episode: RailEpisode, metadata: Json) -> str | None:
-        with httpx.Client(headers=headers, timeout=_REPLY_TIMEOUT_S) as client:
-            return _converse(client, url, model, episode, metadata)
+    def play(episode: RailEpisode, metadata: Json) -> Transcript:
+        return conversation(episode, metadata, max_turns).hold(endpoint)
 
-    description = f"{model}, with the tools and {MAX_TURNS} turns."
-    return Entrant(name or model, "model", description, play)
-
-
-def _converse(
-    client: httpx.Client, url: str, model: str, episode: RailEpisode, metadata: Json
-) -> str | None:
-    tools = [
-        {
-            "type": "function",
-            "function": {
-                "name": tool["name"],
-                "description": tool["description"],
-                "parameters": tool["input_schema"],
-            },
-        }
-        for tool in episode.tools()
-    ]
-    opening = f"{metadata['description']} You have {MAX_TURNS} turns in which to submit a plan."
-    messages: list[Json] = [
-        {"role": "system", "content": metadata["instructions"]},
-        {"role": "user", "content": opening},
-    ]
-    for turns_left in reversed(range(MAX_TURNS)):
-        message, calls = _ask(client, url, {"model": model, "messages": messages, "tools": tools})
-        messages.append(message)
-        for call_id, tool, arguments in calls:
-            answer = _answer(episode, tool, arguments)
-            if episode.done:
-                return None
-            messages.append({"role": "tool", "tool_call_id": call_id, "content": answer})
-        if turns_left == 1:
-            messages.append({"role": "user", "content": "This is your last turn: submit a plan."})
-        elif not calls:
-            messages.append({"role": "user", "content": "Use the tools; end with submit_plan."})
-    return f"No plan was submitted in {MAX_TURNS} turns."
+    # An unfinished run is continued only under the same description, so it names every setting.
+    description = f"{model}, {'with the' if tools else 'with no'} tools and {max_turns} turns"
+    if max_tokens is not None:
+        description += f" of at most {max_tokens} tokens"
+    if temperature is not None:
+        description += f", at temperature {temperature:g}"
+    return Entrant(name or model, "model", f"{description}.", play)
 
 
-def _answer(episode: RailEpisode, tool: str, arguments: Any) -> str:
-    if isinstance(arguments, str):
-        try:
-            arguments = json.loads(arguments or "{}")
-        except (ValueError, RecursionError) as error:
-            return f"Error: the arguments are not valid JSON: {error}"
-    result = episode.call_tool(tool, arguments)
-    return f"Error: {result.error}" if result.error else json.dumps(result.data, ensure_ascii=False)
+class _Conversation:
+    tools: list[Json] | None = None
+
+    def __init__(self, episode: RailEpisode, metadata: Json, max_turns: int) -> None:
+        self.episode, self.max_turns = episode, max_turns
+        self.replies: list[Reply] = []
+        self.messages: list[Json] = []
+        self._open(metadata)
+
+    def _open(self, metadata: Json) -> None:
+        raise NotImplementedError
+
+    def _answer(self, message: Json) -> None:
+        """Add the model's message, and the answers to it."""
+        raise NotImplementedError
+
+    def _say(self, role: str, content: str, **more: Any) -> None:
+        self.messages.append({"role": role, "content": content, **more})
+
+    def _remark(self, remark: str) -> None:
+        """Add to the last message, since some endpoints refuse a user's straight after a tool's."""
+        self.messages[-1]["content"] += f"\n\n{remark}"
+
+    def hold(self, endpoint: Endpoint) -> Transcript:
+        for turn in range(1, self.max_turns + 1):
+            if turn == self.max_turns:
+                self._remark(_LAST_TURN)
+            try:
+                reply = endpoint.ask(self.messages, self.tools)
+            except ContextOverflowError as error:
+                note = f"The context overflowed in turn {turn}: {error}"
+                return self._end("context_overflow", note)
+            self.replies.append(reply)
+            self._answer(reply.message)
+            if self.episode.done:
+                return self._end("submitted", None)
+            if reply.truncated:
+                self._remark(_TRUNCATED)
+        return self._end("out_of_turns", f"No plan was submitted in {self.max_turns} turns.")
+
+    def _end(self, ending: Ending, note: str | None) -> Transcript:
+        read = [reply.input_tokens for reply in self.replies if reply.input_tokens]
+        if any(later <= earlier for earlier, later in pairwise(read)):
+            dropped = (
+                "The conversation grew but the endpoint's count of input tokens did not, "
+                "so it may be dropping the earlier messages."
+            )
+            warnings.warn(f"{dropped} {CONTEXT_ADVICE}", stacklevel=1)
+            note = f"{note} {dropped}" if note else dropped
+        return Transcript(
+            task_id=self.episode.task.task_id,
+            ending=ending,
+            note=note,
+            messages=tuple(self.messages),
+            replies=tuple(self.replies),
+        )
 
 
-def _ask(client: httpx.Client, url: str, body: Json) -> tuple[Json, list[tuple[str, str, Any]]]:
-    """Return the model's message, and the id, tool and arguments of each of its calls."""
-    response = _post(client, url, body)
-    try:
-        message = response.json()["choices"][0]["message"]
-        calls = [
-            (call["id"], call["function"]["name"], call["function"].get("arguments"))
-            for call in message.get("tool_calls") or []
+class _ToolConversation(_Conversation):
+    def _open(self, metadata: Json) -> None:
+        self.tools = [
+            {
+                "type": "function",
+                "function": {
+                    "name": tool["name"],
+                    "description": tool["description"],
+                    "parameters": tool["input_schema"],
+                },
+            }
+            for tool in self.episode.tools()
         ]
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise EntrantError(f"{url} sent no chat completion: {response.text[:300]!r}") from None
-    # Endpoints refuse some of their own empty fields when these come back to them.
-    return {"content": "", **{key: value for key, value in message.items() if value}}, calls
+        self._say("system", metadata["instructions"])
+        turns = f"You have {self.max_turns} turns in which to submit a plan."
+        self._say("user", f"{metadata['description']} {turns}")
+
+    def _answer(self, message: Json) -> None:
+        # Endpoints refuse some of their own empty fields when these come back to them. The rest
+        # must come back, since some carry a model's reasoning from turn to turn.
+        echo: Json = {key: value for key, value in message.items() if value}
+        echo["role"] = "assistant"
+        if "tool_calls" not in echo:
+            self.messages.append({"content": _text_of(message), **echo})
+            return self._say("user", "Use the tools; end with submit_plan.")
+        calls, echo["tool_calls"] = echo["tool_calls"], []
+        self.messages.append({"content": "", **echo})
+        for number, call in enumerate(calls):
+            name = str(call["function"].get("name"))
+            arguments, problem = _read_arguments(call["function"].get("arguments"))
+            # Endpoints check a call that comes back, though they did not when it left.
+            function = {"name": re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "_"}
+            call_id = call.get("id") or f"call{len(self.replies):03}{number:02}"
+            repaired = {"id": call_id, "function": function | {"arguments": arguments}}
+            echo["tool_calls"].append({"type": "function", **call, **repaired})
+            answer = problem or self.episode.call_tool(name, json.loads(arguments)).message
+            self._say("tool", answer, tool_call_id=call_id)
 
 
-def _post(client: httpx.Client, url: str, body: Json) -> httpx.Response:
-    """An endpoint's failure stops the run: scoring it 0 would blame the model."""
-    for wait_s in (*_RETRY_AFTER_S, None):
+class _PlainConversation(_Conversation):
+    def _open(self, metadata: Json) -> None:
+        self._say("system", instructions(self.episode.pack.line, tools=False))
+        self._say("user", f"{situation_text(self.episode.task)}\n\nAnswer with your plan.")
+
+    def _answer(self, message: Json) -> None:
+        text = _text_of(message)
+        self._say("assistant", text)
         try:
-            response = client.post(url, json=body)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise EntrantError(f"Cannot reach {url}: {error}") from error
-        if response.status_code not in _PASSING_FAULTS or wait_s is None:
-            break
-        time.sleep(wait_s)
-    if not response.is_success:
-        raise EntrantError(f"{url} answered {response.status_code}: {response.text[:300]!r}")
-    return response
+            answer = self.episode.call_tool("submit_plan", {"plan": find_plan(text)}).message
+        except MalformedPlanError as error:
+            answer = f"Error: {error}"
+        self._say("user", answer)
+
+
+def _text_of(message: Json) -> str:
+    content = message.get("content")
+    if isinstance(content, list):
+        content = "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
+    return str(content or "(no text)")  # Endpoints refuse a message with nothing in it.
+
+
+def _read_arguments(given: Any) -> tuple[str, str | None]:
+    """Return a JSON object that any endpoint will take back, and what was wrong, if anything."""
+    try:
+        arguments = json.loads(given.strip() or "{}") if isinstance(given, str) else given
+        if arguments is None or isinstance(arguments, dict):
+            return valid_json(arguments or {}), None
+        problem = 'not a JSON object, such as {"plan": []}'
+    except (ValueError, RecursionError) as error:
+        problem = f"not valid JSON: {error}"
+    return "{}", f"Error: the arguments are {problem}. You sent: {str(given)[:2000]}"

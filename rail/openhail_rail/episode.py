@@ -1,5 +1,6 @@
 """One agent's attempt at one task, with no knowledge of any transport."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,12 +13,16 @@ from openhail_rail.instructions import MAX_CHECKS, instructions, tool_definition
 from openhail_rail.pack import Pack, load_pack
 from openhail_rail.plan import PlanJson, plan_to_json
 from openhail_rail.task import Task
+from openhail_rail.text import check_text, grade_text, situation_text
 from openhail_rail.views import Json, describe_situation, report_outcome
 
 
 @dataclass(frozen=True)
 class ToolResult:
-    """A tool's answer: `data`, or else an `error` of OpenEnv's `error_type` for the agent."""
+    """A tool's answer: `data`, or else an `error` of OpenEnv's `error_type` for the agent.
+
+    `text` says what `data` does in fewer tokens, for a model to read.
+    """
 
     data: Json | None = None
     error: str | None = None
@@ -25,6 +30,18 @@ class ToolResult:
     reward: float = 0.0
     done: bool = False
     metadata: Json = field(default_factory=dict)
+    text: str | None = None
+
+    @property
+    def message(self) -> str:
+        """What to show a model: the text, or the error."""
+        return f"Error: {self.error}" if self.error else self.text or json.dumps(self.data)
+
+
+def _with_checks(data: Json, text: str, checks_left: int) -> ToolResult:
+    return ToolResult(
+        {**data, "checks_left": checks_left}, text=f"{text}\nChecks left: {checks_left}"
+    )
 
 
 class _Progress(BaseModel):
@@ -94,12 +111,16 @@ class RailEpisode:
         if name not in ("get_situation", "check_plan", "submit_plan"):
             error = f"There is no tool {name!r}. Use get_situation, check_plan or submit_plan."
             return ToolResult(error=error, error_type="tool_not_found", done=self.done)
-        if self.done:
+        if progress.grade is not None:
             error = "The plan has been submitted and graded. Reset to start another episode."
-            return ToolResult(error=error, error_type="execution_error", done=True)
+            # For a client that lost the reply to its submission.
+            graded = progress.model_dump(include={"plan", "grade"})
+            return ToolResult(error=error, error_type="execution_error", done=True, metadata=graded)
         checks_left = MAX_CHECKS - progress.checks_used
         if name == "get_situation":
-            return ToolResult({**describe_situation(self.task), "checks_left": checks_left})
+            return _with_checks(
+                describe_situation(self.task), situation_text(self.task), checks_left
+            )
         if name == "check_plan" and checks_left <= 0:
             error = f"All {MAX_CHECKS} checks are used. Call submit_plan."
             return ToolResult(error=error, error_type="execution_error")
@@ -113,7 +134,7 @@ class RailEpisode:
         report = report_outcome(outcome)
         if name == "check_plan":
             progress.checks_used += 1
-            return ToolResult({**report, "checks_left": checks_left - 1})
+            return _with_checks(report, check_text(outcome), checks_left - 1)
         progress.plan = plan_to_json(self.task.problem, outcome.plan)
         progress.grade = grade = grade_outcome(self.task, outcome)
         return ToolResult(
@@ -121,6 +142,7 @@ class RailEpisode:
             reward=grade.reward,
             done=True,
             metadata={"task_id": progress.task_id, "rubric": grade.rubric},
+            text=grade_text(grade, outcome),
         )
 
     def state(self) -> Json:

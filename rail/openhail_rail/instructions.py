@@ -8,16 +8,24 @@ from openhail_rail.task import LOST_STOP_COST, MAX_DELAY_MIN, MAX_NEEDED_DWELL_M
 
 MAX_CHECKS = 10
 
+_WITH_TOOLS = f"""\
+TOOLS
+- get_situation(): the line, the closures, each train's position and timetable, and the train sets.
+- check_plan(plan): simulates a plan, giving times, delays, lost stops, broken rules and the cost. \
+You have {MAX_CHECKS} checks.
+- submit_plan(plan): grades the plan and ends the episode. Without a submission you score 0.
+A malformed plan gets a message, and uses up neither a check nor the submission."""
+
+_WITHOUT_TOOLS = """\
+YOUR ANSWER
+End your reply with your plan as JSON. It is graded at once, and without a plan you score 0. \
+A malformed plan gets a message, and you may answer again."""
+
 _INSTRUCTIONS = """\
 You dispatch trains on the partly single-track {name} line, where a disruption has just begun. \
 Hold, short-turn and cancel trains so that no rule is broken, at the least cost.
 
-TOOLS
-- get_situation(): the line, the closures, each train's position and timetable, and the train sets.
-- check_plan(plan): simulates a plan, giving times, delays, lost stops, broken rules and the cost. \
-You have {checks} checks.
-- submit_plan(plan): grades the plan and ends the episode. Without a submission you score 0.
-A malformed plan gets a message, and uses up neither a check nor the submission.
+{answering}
 
 PLANS
 A plan is a JSON list with one entry for each train that changes. For example:
@@ -72,11 +80,11 @@ cost if each had the line to itself. Any legal plan beats every illegal one.
 """
 
 
-def instructions(line: Line) -> str:
+def instructions(line: Line, tools: bool = True) -> str:
     junctions = ", ".join(point.code for point in line.points if not point.is_station)
     return _INSTRUCTIONS.format(
         name=line.name,
-        checks=MAX_CHECKS,
+        answering=_WITH_TOOLS if tools else _WITHOUT_TOOLS,
         turning=", ".join(point.code for point in line.points if point.can_turn),
         junctions=junctions
         and f"A train cannot wait where double track ends between stations ({junctions}): "

@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-import yaml
 from pydantic import Field, FiniteFloat, model_validator
 
 from openhail_core.errors import DataError
+from openhail_core.scenario.files import read_typed_file
+from openhail_core.scenario.spelling import Dialect
 from openhail_rail.stored import Frozen, Stored, shipped, validate_stored
+
+_DIALECT = Dialect(text_keys=("name", "published_name", "code", "ends", "credits"))
 
 
 class Point(Frozen):
@@ -97,8 +100,4 @@ class Line(Stored):
 def load_line(path: Path | str | None = None) -> Line:
     """Read a line description in YAML; by default, Groningen–Leeuwarden."""
     path = Path(path or shipped("groningen-leeuwarden.yaml"))
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError, RecursionError) as error:
-        raise DataError(f"Cannot read {path}: {error}") from error
-    return validate_stored(Line, content, path)
+    return validate_stored(Line, read_typed_file(path, _DIALECT, DataError), path)

@@ -1,5 +1,7 @@
 """A pack: the tasks of each split on one line. It holds each optimum's cost, and no plan."""
 
+import hashlib
+import json
 import random
 from functools import cache
 from pathlib import Path
@@ -35,6 +37,21 @@ class Pack:
         }
         self._stored = {str(t.get("task_id")): t for tasks in stored.splits.values() for t in tasks}
         self._tasks: dict[str, Task] = {}
+        self._fingerprints: dict[str, str] = {}
+
+    def __contains__(self, task_id: str) -> bool:
+        return task_id in self._stored
+
+    def fingerprint(self, split: str) -> str:
+        """Hash the line and a split's tasks, so that results can say what they were played on."""
+        task_ids = self.task_ids(split)
+        if split not in self._fingerprints:
+            line = self.line.model_dump(
+                include={"turn_min", "headway_min", "points", "single_track"}
+            )
+            content = json.dumps([line, [self._stored[each] for each in task_ids]], sort_keys=True)
+            self._fingerprints[split] = hashlib.sha256(content.encode()).hexdigest()[:16]
+        return self._fingerprints[split]
 
     @property
     def splits(self) -> list[str]:

@@ -16,6 +16,7 @@ def replay_plan(task: Task, entries: Any) -> Json:
     outcome = check_plan(problem, entries)
     trains = [_train(problem, outcome, run) for run in outcome.traffic.movements.values()]
     times_min = [problem.window_end_min, *(item.at_min for item in outcome.items)]
+    times_min += [rule.end_min for rule in outcome.broken]
     times_min += [time_min for train in trains for time_min, _ in train["path"]]
     times_min += [time_min for train in trains for time_min, _ in train["timetable_path"]]
     return {

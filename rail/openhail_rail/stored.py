@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zlib
 from importlib.resources import files
 from pathlib import Path
@@ -14,6 +15,7 @@ from openhail_core.writing import replacing
 from openhail_rail.errors import first_problem
 
 FORMAT = 1
+_MOST_STEM_BYTES = 200
 
 
 class Frozen(BaseModel):
@@ -21,6 +23,8 @@ class Frozen(BaseModel):
 
 
 class Stored(Frozen):
+    """A subclass with a higher `format` must read all the earlier ones too."""
+
     format: int = FORMAT
 
 
@@ -32,16 +36,23 @@ def shipped(name: str) -> Path:
     return Path(str(files("openhail_data"))) / "rail" / name
 
 
+def file_stem(*parts: str) -> str:
+    """Join names into one that any file system takes. Different names may give the same."""
+    stem = re.sub(r"[^\w.-]+", "-", ".".join(parts)).lstrip(".-")
+    return stem.encode()[:_MOST_STEM_BYTES].decode(errors="ignore")
+
+
 def validate_stored(kind: type[StoredT], content: Any, path: Path) -> StoredT:
     """Check a file's version, then its content."""
     found = content.get("format") if isinstance(content, dict) else None
-    if found != FORMAT:
+    newest = kind.model_fields["format"].default
+    if found not in range(1, newest + 1):
         raise DataError(
             f"{path} has format {found!r}, but this OpenHail reads {kind.__name__} files "
-            f"of format {FORMAT}."
+            f"of format {newest}{' or earlier' if newest > 1 else ''}."
         )
     try:
-        return kind.model_validate(content)
+        return kind.model_validate({**content, "format": newest})
     except ValidationError as error:
         raise DataError(f"{path}: {first_problem(error)}") from error
 

@@ -62,9 +62,11 @@ def describe_situation(task: Task) -> Json:
                 "from": run.calls[0].point,
                 "to": run.calls[-1].point,
                 "under_way": bool(run.passed),
-                "position": _position(problem, run),
+                "position": describe_position(problem, run),
                 "stops": [call.point for call in run.calls if call.stop],
-                "timetable": {c.point: _times(c.arrival_min, c.departure_min) for c in run.calls},
+                "timetable": {
+                    c.point: describe_times(c.arrival_min, c.departure_min) for c in run.calls
+                },
             }
             for run in problem.runs
         ],
@@ -73,13 +75,13 @@ def describe_situation(task: Task) -> Json:
     }
 
 
-def _times(arrival_min: int, departure_min: int) -> str:
+def describe_times(arrival_min: int, departure_min: int) -> str:
     if arrival_min == departure_min:
         return clock(arrival_min)
     return f"{clock(arrival_min)}/{clock(departure_min)}"
 
 
-def _position(problem: Problem, run: Run) -> str:
+def describe_position(problem: Problem, run: Run) -> str:
     if run.next_arrival_min is None:
         return "not started"
     station = run.calls[len(run.passed)].point
@@ -108,14 +110,18 @@ def _describe_set(problem: Problem, train_set: TrainSet) -> Json:
     }
 
 
-def report_outcome(outcome: Outcome) -> Json:
+def cost_parts(outcome: Outcome) -> dict[str, int]:
     parts = Counter({"delay": 0, "lost_stop": 0, "handed_on": 0})
     for item in outcome.items:
         parts[item.kind] += item.cost
+    return dict(parts)
+
+
+def report_outcome(outcome: Outcome) -> Json:
     return {
         "legal": outcome.legal,
         "cost": outcome.cost,
-        "cost_parts": dict(parts),
+        "cost_parts": cost_parts(outcome),
         "broken_rules": [
             {
                 "rule": rule.rule,
@@ -138,7 +144,9 @@ def _report_run(outcome: Outcome, movement: Movement) -> Json:
         "train": run.train,
         "cancelled": movement.change.cancel,
         "clean": run.train not in outcome.unclean_trains,
-        "times": {run.calls[i].point: _times(*timing) for i, timing in movement.times.items()},
+        "times": {
+            run.calls[i].point: describe_times(*timing) for i, timing in movement.times.items()
+        },
         "delay_min": {item.station: item.cost for item in items if item.kind == "delay"},
         "lost_stops": [item.station for item in items if item.kind == "lost_stop"],
         "cost": sum(item.cost for item in items),

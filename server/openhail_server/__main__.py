@@ -3,7 +3,7 @@
 import sys
 
 from openhail_core.errors import OpenhailError
-from openhail_server.running import serve
+from openhail_server.runtime.serve import serve
 from openhail_server.settings import load_settings
 
 try:

@@ -1,6 +1,7 @@
 """Puts the server's parts together."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
@@ -9,26 +10,29 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
-from openhail_server import operations
-from openhail_server.access import AccessControl, choose_token, split_names
-from openhail_server.failures import handle_errors
+from openhail_server.agents import routes as agents
 from openhail_server.fleet import routes as fleet
-from openhail_server.openapi import complete_openapi
-from openhail_server.openenv import routes as openenv
+from openhail_server.http import health
+from openhail_server.http.access import AccessControl, choose_token, split_names
+from openhail_server.http.errors import handle_errors
+from openhail_server.http.middleware import AnswerWhenCancelled, ForwardedScheme
+from openhail_server.http.openapi import complete_openapi
 from openhail_server.pages import files as page_files
-from openhail_server.pages import library, live, rail_api, runs
+from openhail_server.pages import live, rail_api, results_api, runs
 from openhail_server.service import Service
-from openhail_server.sessions import SessionStore
+from openhail_server.sessions.store import SessionStore
 from openhail_server.settings import Settings
+
+log = logging.getLogger(__name__)
 
 # Each adds its routes and lifespans. Routes are matched in this order.
 PARTS: list[Callable[[FastAPI, Service], None]] = [
     fleet.install,
-    operations.install,
-    openenv.install,
+    health.install,
+    agents.install,
     live.install,
     runs.install,
-    library.install,
+    results_api.install,
     rail_api.install,
     page_files.install,
 ]
@@ -49,6 +53,8 @@ def create_app(settings: Settings) -> FastAPI:
         async with AsyncExitStack() as stack:
             for part in service.lifespans:
                 await stack.enter_async_context(part())
+            if folder := settings.journal_folder:
+                log.info("Found %d sessions in %s", len(service.sessions), folder)
             stack.callback(asyncio.create_task(service.sessions.reap_forever()).cancel)
             yield
 
@@ -57,8 +63,8 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("openhail"),
         description=DESCRIPTION,
         lifespan=lifespan,
+        docs_url=None,  # It is one of the pages.
         redoc_url=None,  # Its page loads a logo from another host.
-        swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.service = service
     for install in PARTS:
@@ -66,6 +72,8 @@ def create_app(settings: Settings) -> FastAPI:
     handle_errors(app)
     complete_openapi(app, service)
     app.add_middleware(AccessControl, settings=settings, token=service.token)
+    app.add_middleware(ForwardedScheme)
+    app.add_middleware(AnswerWhenCancelled)
     if origins := split_names(settings.allowed_origins):
         app.add_middleware(
             CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"]

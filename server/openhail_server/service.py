@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from openhail_server.sessions import SessionStore
+from openhail_server.sessions.store import SessionStore
 from openhail_server.settings import Settings
 
 

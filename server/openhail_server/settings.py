@@ -28,11 +28,18 @@ class Limits(BaseModel):
     max_message_depth: int = Field(
         16, ge=8, le=100, description="Lists and maps inside one another."
     )
+    max_map_keys: int = Field(10_000, ge=300, description="Keys in one map of a message.")
     max_vehicles: PositiveInt = Field(200_000, description="Vehicles in a scenario.")
     max_locations: PositiveInt = Field(5_000, description="Locations in a scenario.")
     max_slots: PositiveInt = Field(2_048, description="Request slots in a scenario.")
     max_vehicle_locations: PositiveInt = Field(50_000_000, description="Vehicles × locations.")
     max_vehicle_slots: PositiveInt = Field(20_000_000, description="Vehicles × request slots.")
+    max_insertions: PositiveInt = Field(
+        200_000_000, description="Under pooling, vehicles × slots × ways to insert two stops."
+    )
+    max_disruptions: PositiveInt = Field(
+        10_000, description="Random outages, and zones of random surges, in an episode."
+    )
     max_requests: PositiveInt = Field(1_500_000, description="Ride requests in an episode.")
     max_epochs: PositiveInt = Field(10_000_000, description="Decision epochs in an episode.")
     max_page_requests: PositiveInt = Field(
@@ -42,6 +49,9 @@ class Limits(BaseModel):
     max_sessions: PositiveInt = Field(1_024, description="Sessions open at once.")
     max_memory_bytes: PositiveInt = Field(
         8 * 2**30, description="Estimated memory of all sessions together."
+    )
+    max_call_s: float = Field(
+        3_600, gt=0, description="Seconds of one call, after which its session is ended."
     )
     idle_timeout_s: float = Field(
         3_600, gt=0, description="Silence after which a session with no WebSocket is reaped."
@@ -88,6 +98,10 @@ class Settings(BaseSettings, Limits):
     )
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     stop_with_stdin: bool = Field(False, description="Stop when standard input is closed.")
+
+    @property
+    def journal_folder(self) -> Path | None:
+        return self.state_dir / self.replica if self.state_dir else None
 
     @property
     def limits(self) -> dict[str, float]:

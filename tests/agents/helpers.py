@@ -10,6 +10,14 @@ from openhail_core import OpenhailEnv
 
 FLEET = "/openhail"
 MORNING = {"extends": "manhattan-100", "horizon": {"start_s": 14400, "end_s": 21600}}
+STAY_OFFLINE = {
+    "GRADIO_ANALYTICS_ENABLED": "False",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_OFFLINE": "1",
+    "NO_PROXY": "127.0.0.1",
+    "no_proxy": "127.0.0.1",
+}
 
 
 def tool(name, **arguments):

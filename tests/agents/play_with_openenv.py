@@ -30,6 +30,8 @@ async def play_rail(url, headers, task_id, plan):
         last = await env.step(CallToolAction(tool_name="submit_plan", arguments={"plan": plan}))
         seen["last"] = [last.reward, last.done, last.observation.metadata["rubric"]]
         seen["state"] = (await env.state()).model_dump()
+        await env.reset(task_id=task_id, result_format="text")
+        seen["text"] = await env.call_tool("check_plan", plan=plan)
     return seen
 
 

@@ -6,7 +6,7 @@ import httpx
 import jsonschema
 import pytest
 
-from openhail_rail import grade_plan, load_pack
+from openhail_rail import RailEpisode, grade_plan, load_pack
 from tests.agents.helpers import FLEET, Episode, socket_to, tool
 
 
@@ -176,3 +176,20 @@ def test_nothing_before_the_submission_tells_the_optimum(server, task_id):
         episode.step("check_plan", plan=[]),
     ]
     assert not any(f'"{key}":' in json.dumps(shown) for key in ("optimum", "floor", "plan", "gap"))
+
+
+def test_a_reset_can_ask_for_each_answer_once(server, task_id):
+    local = RailEpisode()
+    local.reset(task_id)
+    expected = local.call_tool("get_situation")
+    for result_format in ("text", "data"):
+        episode = Episode(server, task_id=task_id, result_format=result_format)
+        once = {"data": getattr(expected, result_format)}
+        assert episode.step("get_situation")["observation"]["result"] == once
+        refused = episode.step("Some prose. " * 100)["observation"]
+        assert refused["result"] == {"data": None}
+        assert refused["error"]["error_type"] == "tool_not_found"
+        assert episode.step("submit_plan", plan=[])["reward"] > 0
+    again = Episode(server, task_id=task_id, episode_id=episode.id)
+    full = again.step("get_situation")["observation"]["result"]
+    assert json.loads(full["content"][0]["text"]) == full["structured_content"] == expected.data

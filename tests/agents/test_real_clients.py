@@ -14,19 +14,11 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from openhail_rail import load_pack, tool_definitions
-from tests.agents.helpers import FLEET, MORNING, local_reward
+from tests.agents.helpers import FLEET, MORNING, STAY_OFFLINE, local_reward
 from tests.programs import unavailable
 
 ROOT = Path(__file__).parents[2]
 RAIL_TOOLS = ["get_situation", "check_plan", "submit_plan"]
-STAY_OFFLINE = {
-    "GRADIO_ANALYTICS_ENABLED": "False",
-    "FASTMCP_CHECK_FOR_UPDATES": "off",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "HF_HUB_OFFLINE": "1",
-    "NO_PROXY": "127.0.0.1",
-    "no_proxy": "127.0.0.1",
-}
 
 
 def run_in_openenv(program, *arguments):
@@ -62,6 +54,7 @@ def test_openenvs_tool_client_plays_a_rail_episode(played, task_id):
     assert (seen["check"]["legal"], seen["check"]["checks_left"]) == (True, 9)
     assert seen["last"] == [1.0, True, {"runs_clean": 1.0, "cost_quality": 1.0}]
     assert seen["state"] == {"episode_id": "mine", "step_count": 5}
+    assert seen["text"].startswith("Legal. Cost")
 
 
 def test_openenvs_tool_client_plays_the_same_day_as_a_local_env(played):
@@ -142,6 +135,10 @@ async def test_the_mcp_client_plays_a_rail_episode(guarded_server, task_id, opti
         assert (graded["reward"], graded["done"], graded["rubric"]["cost_quality"]) == (1, True, 1)
         untouched = await data_of(client, "get_situation", episode_id=other["episode_id"])
         assert untouched["checks_left"] == 10
+        await data_of(client, "start_episode", task_id=task_id, result_format="text", **mine)
+        brief = await client.call_tool("get_situation", mine)
+        assert (brief.is_error, brief.structured_content) == (False, None)
+        assert "Set S1 must_end_at" in brief.content[0].text
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

@@ -53,13 +53,17 @@ def test_the_limits_on_memory_size_and_depth_hold(small):
 
 
 def test_episodes_go_on_after_a_crash(small, task_id):
-    rail = Episode(small, task_id=task_id, episode_id="named")
+    rail = Episode(small, task_id=task_id, episode_id="named", result_format="data")
     fleet = Episode(small, FLEET, scenario=MORNING, seed=2)
     rail.data("check_plan", plan=[])
     fleet.data("give_orders", orders=[{"vehicles": [4], "to": 20}])
     small.restart()
+    watched = small.http.get("/api/fleet/sessions").json()
+    assert [each["watch_id"] for each in watched] == [fleet.metadata["watch_id"]]
+    assert "Found 2 sessions" in small.log()
     assert small.http.get("/state?episode_id=named").json()["step_count"] == 1
     assert rail.data("get_situation")["checks_left"] == 9
+    assert rail.step("get_situation")["observation"]["result"].keys() == {"data"}
     reward = fleet.step("advance", epochs=8)["reward"]
     assert reward == pytest.approx(local_reward(MORNING, 2, {4: 41}))
     rail.close()

@@ -23,6 +23,7 @@ from openhail_core import (
     simulate,
 )
 from openhail_core.simulation import play
+from tests.model.by_hand import Episode, town
 from tests.model.replay import TRACE_NAMES, load_trace, replay
 from tests.servers import shared_server
 from tests.service.helpers import SMALL, assert_same, nothing, small
@@ -103,6 +104,15 @@ def test_with_a_dispatcher_the_agent_is_asked_at_clock_ticks(make):
     times_s = [float(env.step(nothing(env))[0]["time"]) for _ in range(36)]
     assert times_s == list(range(18_900, 50_401, 900))
     assert env.summary().requests_served > 10
+
+
+def test_requests_of_one_instant_are_shown_in_turn(make):
+    episode = Episode(make(town([(0, 10)] * 3, [(100, 0, km) for km in (1, 2, 3)])))
+
+    episode.step().shows(time=100, request={"distance_km": [1]})
+    episode.step([0]).shows(delta_time=0, request={"distance_km": [2]})
+    episode.step([1]).shows(delta_time=0, request={"distance_km": [3]})
+    episode.step([2]).totals(requests_served=3, requests_lost_unseen=0)
 
 
 class TestSnapshots:

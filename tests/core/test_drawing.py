@@ -6,7 +6,9 @@ import pytest
 import shapely
 
 from openhail_core import OpenhailEnv, ScenarioError, load_scenario, simulate
-from openhail_core.scenario.drawing import draw_fleet, draw_requests, weekday_of
+from openhail_core.benchmark.suite import TASKS
+from openhail_core.engine.starting import episode_requests
+from openhail_core.sampling.requests import draw_fleet, weekday_of
 from openhail_core.scenario.loading import bundled_scenarios, with_overrides
 from openhail_core.simulation import play
 
@@ -60,7 +62,8 @@ def test_nearest_earns_what_the_papers_implementation_does(name, service_rate, r
     assert np.mean([day.reward for day in days]) == pytest.approx(reward, rel=0.05)
 
 
-@pytest.mark.parametrize("name", bundled_scenarios())
+# The benchmark's tasks vary in volume, and have a test of their own.
+@pytest.mark.parametrize("name", sorted({*bundled_scenarios()} - {*TASKS}))
 def test_a_bundled_scenario_runs_its_day_without_a_rejected_order(name):
     day = simulate(name, "nearest", seed=0)
 
@@ -70,7 +73,7 @@ def test_a_bundled_scenario_runs_its_day_without_a_rejected_order(name):
 
 
 def test_requests_follow_the_weekdays_counts_from_three_in_the_morning():
-    requests = draw_requests(changed(demand={"requests_per_day": 50_000, "weekday": 4}), seed=3)
+    requests = episode_requests(changed(demand={"requests_per_day": 50_000, "weekday": 4}), seed=3)
     friday = CITY.demand_count * (CITY.demand_weekday == 4)
     zones = len(CITY.zone_ids)
 
@@ -88,7 +91,7 @@ def test_requests_follow_the_weekdays_counts_from_three_in_the_morning():
 
 def test_uniform_options_spread_times_over_the_day_and_points_over_the_zones():
     demand = {"requests_per_day": 20_000, "uniform_times": 1, "uniform_origins": 1}
-    requests = draw_requests(changed(demand=demand), seed=0)
+    requests = episode_requests(changed(demand=demand), seed=0)
     areas = np.bincount(CITY.triangle_zone, shapely.area(shapely.polygons(CITY.triangles_km)))
 
     assert (np.diff(requests["time_s"]) >= 0).all()
@@ -123,7 +126,7 @@ def test_a_seed_gives_the_same_demand_whatever_else_changes(controller, sections
     env = OpenhailEnv(changed(**sections))
     play(env, controller, seed=5)
 
-    assert np.array_equal(env.log().requests, draw_requests(MANHATTAN, seed=5))
+    assert np.array_equal(env.log().requests, episode_requests(MANHATTAN, seed=5))
 
 
 def test_a_seed_gives_the_same_episode_in_another_process():
@@ -134,9 +137,9 @@ def test_a_seed_gives_the_same_episode_in_another_process():
 
 
 def test_longer_horizons_chain_weekdays_and_shorter_ones_cut_the_day():
-    day, days = draw_requests(MANHATTAN, 2), changed(horizon={"end_s": 6 * 86400})
-    week = draw_requests(days, 2)
-    part = draw_requests(changed(horizon={"start_s": 20_000, "end_s": 30_000}), 2)
+    day, days = episode_requests(MANHATTAN, 2), changed(horizon={"end_s": 6 * 86400})
+    week = episode_requests(days, 2)
+    part = episode_requests(changed(horizon={"start_s": 20_000, "end_s": 30_000}), 2)
 
     assert np.bincount((week["time_s"] // 86400).astype(int)).tolist() == [2000] * 6
     assert np.array_equal(week[:2000], day)
@@ -147,8 +150,8 @@ def test_longer_horizons_chain_weekdays_and_shorter_ones_cut_the_day():
 def test_a_surge_multiplies_its_zones_demand_and_leaves_the_usual_requests():
     demand = {"requests_per_day": 100_000, "weekday": 2}
     surge = {"start_s": 50_100, "end_s": 60_000, "zones": [161, 230], "factor": 3}
-    usual = draw_requests(changed(demand=demand), 1)
-    surged = draw_requests(changed(demand=demand | {"surges": [surge]}), 1)
+    usual = episode_requests(changed(demand=demand), 1)
+    surged = episode_requests(changed(demand=demand | {"surges": [surge]}), 1)
     extra = surged[~np.isin(surged["time_s"], usual["time_s"])]
     zones = [CITY.zone_ids.index(zone) for zone in ("161", "230")]
     window = usual[(usual["time_s"] >= 50_100) & (usual["time_s"] < 60_000)]

@@ -1,14 +1,16 @@
 import gzip
 import subprocess
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from openhail_core import OpenhailEnv, ScenarioError, SnapshotError, load_scenario, make_controller
-from openhail_core.engine import snapshot
-from openhail_core.env import codes
+from openhail_core.engine.allocation import Records
+from openhail_core.engine.storage import snapshot
+from openhail_core.schema import codes
 
 # Written out in full, so that the stored snapshot does not depend on a bundled scenario.
 SCENARIO = load_scenario(
@@ -76,12 +78,18 @@ def test_a_snapshot_of_another_scenario_is_refused():
         other.restore(at_noon().snapshot())
 
 
+def opened(saved, scenario=SCENARIO):
+    dtypes = Records(scenario).stored
+    arrays = snapshot.decode(saved, snapshot.fingerprint(scenario), dtypes)
+    return {name: rows.copy() for name, rows in arrays.items()}
+
+
 def forgeries(saved, count):
     """Snapshots with a right checksum and one wrong value."""
     mark, random = snapshot.fingerprint(SCENARIO), np.random.default_rng(0)
     for _ in range(count):
-        stored = snapshot.Stored(*(part.copy() for part in snapshot.decode(saved, mark)))
-        part = stored[random.choice([0, 1, 1, 1, 2, 3, 4])]
+        stored = opened(saved)
+        part = [*stored.values()][random.choice([0, 1, 1, 1, 2, 3, 4])]
         column = part[random.choice(part.dtype.names)] if part.dtype.names else part
         wrong = [-2, -1, 0, 1, 2, 3, 4, 5, 10, 12, 600, 2**31 - 1]
         if column.dtype.kind == "f":
@@ -115,9 +123,9 @@ def test_a_forged_snapshot_is_refused_or_indexes_nothing_out_of_range(monkeypatc
 
 def test_rides_forged_into_a_circle_are_refused():
     env, mark = at_noon(), snapshot.fingerprint(SCENARIO)
-    stored = snapshot.Stored(*(part.copy() for part in snapshot.decode(env.snapshot(), mark)))
-    ride = stored.fleet["last_ride"][stored.fleet["start_s"].argmax()]
-    stored.rides["previous"][ride] = ride
+    stored = opened(env.snapshot())
+    ride = stored["fleet"]["last_ride"][stored["fleet"]["start_s"].argmax()]
+    stored["rides"]["previous"][ride] = ride
 
     with pytest.raises(SnapshotError, match="rides form chains"):
         env.restore(snapshot.encode(stored, mark))
@@ -162,16 +170,16 @@ def test_given_requests_cannot_be_redrawn():
         ("fleet", "last_ride", 10**9, "rides form chains"),
         ("requests", "origin_x_km", np.inf, "requests are finite"),
         ("requests", "distance_km", -1.0, "no trip has a negative length"),
-        ("sites", "occupancy", 9, "occupancy is counted"),
+        ("locations", "occupancy", 9, "occupancy is counted"),
         ("tally", "used_kwh", 0.0, "energy adds up"),
         ("tally", "activity_s", 0.0, "time adds up"),
-        ("heap", "due_s", 1e9, "no event comes too late"),
+        ("heap.events", "due_s", 1e9, "no event comes too late"),
     ],
 )
 def test_check_state_names_a_broken_invariant(array, field, value, rule):
     env = at_noon()
     env.check_state()
-    getattr(env._episode.state, array)[field][0] = value
+    attrgetter(array)(env._episode.state)[field][0] = value
 
     with pytest.raises(AssertionError, match=rule):
         env.check_state()

@@ -3,8 +3,16 @@
 Start it, and whatever joins it, with ENVIRONMENT.
 """
 
+import contextlib
+import importlib.util
+import os
 import secrets
+import subprocess
 import sys
+import tempfile
+from pathlib import Path
+
+import pytest
 
 ENVIRONMENT = {
     # Otherwise Ray finds its own address by aiming a socket at a public one, and listens on that.
@@ -14,6 +22,22 @@ ENVIRONMENT = {
     "RAY_AUTH_TOKEN": secrets.token_hex(),
     "RAY_memory_monitor_refresh_ms": "0",
 }
+
+
+@contextlib.contextmanager
+def running(**variables):
+    """Yield the address of a new cluster, and the environment with which to join it."""
+    if not importlib.util.find_spec("ray") and os.environ.get("CI") != "true":
+        pytest.skip("needs the cluster extra")
+    # Not tmp_path: the paths of Ray's Unix sockets start with this, and must be short.
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+        environment = os.environ | ENVIRONMENT | {"RAY_TMPDIR": folder} | variables
+        start, root = [sys.executable, "-m", __name__], Path(__file__).parents[2]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(start, **pipes, text=True, env=environment, cwd=root) as cluster:
+            address = cluster.stdout.readline().strip()
+            assert address.startswith("127.0.0.1:")
+            yield address, environment
 
 
 def main():

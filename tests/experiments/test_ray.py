@@ -1,10 +1,7 @@
 """The same config gives the same rows on a Ray cluster as on local cores."""
 
-import importlib.util
-import os
 import subprocess
 import sys
-import tempfile
 
 import pytest
 
@@ -15,26 +12,7 @@ from tests.experiments import controllers, ray_cluster
 from tests.experiments.helper import REPOSITORY, SMALL, command, without_times
 
 
-@pytest.fixture
-def environment():
-    # Not tmp_path: the paths of Ray's Unix sockets start with this, and must be short.
-    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
-        yield os.environ | ray_cluster.ENVIRONMENT | {"RAY_TMPDIR": folder}
-
-
-@pytest.fixture
-def address(environment):
-    if not importlib.util.find_spec("ray") and os.environ.get("CI") != "true":
-        pytest.skip("needs the cluster extra")
-    start = [sys.executable, "-m", ray_cluster.__name__]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(start, **pipes, text=True, env=environment, cwd=REPOSITORY) as cluster:
-        address = cluster.stdout.readline().strip()
-        assert address.startswith("127.0.0.1:")
-        yield address
-
-
-def test_two_nodes_give_the_rows_of_a_local_run(address, environment, tmp_path):
+def test_two_nodes_give_the_rows_of_a_local_run(tmp_path):
     (nodes := tmp_path / "nodes").mkdir()
     config = {
         "scenario": SMALL,
@@ -51,8 +29,9 @@ def test_two_nodes_give_the_rows_of_a_local_run(address, environment, tmp_path):
     }
     config["controllers"].append(witness)
 
-    run = command(tmp_path, config, "--ray", address)
-    subprocess.run(run, check=True, env=environment, cwd=REPOSITORY)
+    with ray_cluster.running() as (address, environment):
+        run = command(tmp_path, config, "--ray", address)
+        subprocess.run(run, check=True, env=environment, cwd=REPOSITORY)
 
     rows = [row for row in read_results(tmp_path / "out").rows if row["controller"] != "witness"]
     assert without_times(rows) == without_times(local.rows)

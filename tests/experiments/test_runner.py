@@ -207,3 +207,19 @@ def test_files_of_another_version_or_damaged_are_refused(study, tmp_path):
         (tmp_path / RESULTS_FILE).write_text(changed, "utf-8")
         with pytest.raises(DataError, match=cause):
             read_results(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux ends a killed process's workers")
+@pytest.mark.parametrize("how", ["SIGTERM", "SIGKILL"])
+def test_a_worker_that_hangs_in_native_code_ends_with_the_command(tmp_path, how):
+    name = controllers.name_of(controllers.hangs_in_native_code)
+    hanging = {"name": name, "options": {"folder": str(tmp_path)}}
+    start = command(tmp_path, {"scenario": SMALL, "controllers": [hanging], "seeds": [1]})
+    with subprocess.Popen(start, cwd=REPOSITORY, stderr=subprocess.PIPE) as run:
+        while not (tmp_path / "hanging").exists():
+            assert run.poll() is None
+            time.sleep(0.05)
+        time.sleep(0.2)
+        run.send_signal(getattr(signal, how))
+        # The pipe closes only once the worker has ended too.
+        assert b"Traceback" not in run.communicate(timeout=60)[1]

@@ -1,14 +1,18 @@
 """A small made-up town, trips in it, and a way to import them."""
 
 import json
+import shlex
+import subprocess
+import sys
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from openhail_core.importing import ImportOptions, import_trips
 from openhail_core.scenario.city import load_city
-from openhail_core.scenario.importing import ImportOptions, import_trips
 
+MISREAD = Path(__file__).parent / "misread"
 SHARED_TRIPS = Path(__file__).resolve().parents[3] / "shared" / "trips"
 needs_real_files = pytest.mark.skipif(
     not SHARED_TRIPS.is_dir(), reason="the real trip files are not beside this checkout"
@@ -68,3 +72,13 @@ def run_import(folder, content, name="trips.csv", **options):
         options["zones"] = write_town(folder)
     report = import_trips([path], folder / "city", ImportOptions(replace=True, **options))
     return report, load_city(folder / "city")
+
+
+# Other extras bring pandas and Arrow, which DuckDB would use if it could.
+WITHOUT = "import sys; sys.modules.update(dict.fromkeys({})); "
+
+
+def openhail(folder, command, without=("pandas", "pyarrow")):
+    program = WITHOUT.format(without) + "from openhail_cli.main import main; main()"
+    arguments = [sys.executable, "-c", program, *shlex.split(command.replace("\\\n", ""))[1:]]
+    return subprocess.run(arguments, cwd=folder, capture_output=True, text=True, check=False)

@@ -90,7 +90,8 @@ def test_a_cut_or_missing_file_is_named(folder, name, missing):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 2}, "format version 2"),
+        ({"version": 3}, "format version 3"),
+        ({"version": 2}, "must have streets in version 2"),
         ({"format": "other"}, "not written by"),
         ({"speed_kmh_by_hour": [0] * 24}, "speed_kmh_by_hour"),
         ({"zone_ids": ["4", "4", "5"]}, "an id of its own"),

@@ -2,27 +2,16 @@
 
 import json
 import re
-import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import duckdb
 import pytest
 
 from openhail_core import load_scenario
-from openhail_core.scenario.drawing import draw_requests
-from tests.importing.helper import MILE_KM, csv_text
+from openhail_core.engine.starting import episode_requests
+from tests.importing.helper import MILE_KM, MISREAD, csv_text, openhail
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "your-data.md").read_text(encoding="utf-8")
-# Other extras bring pandas and Arrow, which DuckDB would use if it could.
-WITHOUT = "import sys; sys.modules.update(dict.fromkeys({})); "
-
-
-def openhail(folder, command, without=("pandas", "pyarrow")):
-    program = WITHOUT.format(without) + "from openhail_cli.main import main; main()"
-    arguments = [sys.executable, "-c", program, *shlex.split(command.replace("\\\n", ""))[1:]]
-    return subprocess.run(arguments, cwd=folder, capture_output=True, text=True, check=False)
 
 
 def block(start):
@@ -42,7 +31,7 @@ def test_the_guide_leads_from_a_tlc_file_to_a_replayed_day(tmp_path):
     assert "1  no readable time" in imported.stdout
     assert "replay_day: 2019-03-05" in imported.stdout
     assert json.loads(run.stdout)["requests_total"] == 3, run.stderr
-    requests = draw_requests(load_scenario(tmp_path / "tuesday.yaml"), seed=1)
+    requests = episode_requests(load_scenario(tmp_path / "tuesday.yaml"), seed=1)
     # 12:30, 13:05 and the next night's 02:00, counted from 03:00.
     assert requests["time_s"].tolist() == [34_200, 36_300, 82_800]
     assert requests["distance_km"] / MILE_KM == pytest.approx([2.5, 3.25, 1])
@@ -72,6 +61,20 @@ def test_the_guides_stations_reach_a_scenario(tmp_path):
     assert layout.power_kw[layout.posts > 0].tolist() == [50, 7.2]
 
 
+def test_the_commands_take_a_date_and_a_stations_columns(tmp_path):
+    trips, stations = MISREAD / "seconds-from-midnight.csv", MISREAD / "stations-german-names.csv"
+    names = "latitude=Breitengrad", "longitude=Längengrad", "ports=3", "'power_kw=P1 [kW]'"
+    columns = " ".join(f"--column {name}" for name in names)
+
+    dated = openhail(
+        tmp_path, f"openhail import-trips '{trips}' --grid-km 1 --date 2024-03-15 --out c"
+    )
+    mapped = openhail(tmp_path, f"openhail import-stations '{stations}' --city c --out s {columns}")
+
+    assert "from 2024-03-15 to 2024-03-15" in dated.stdout, dated.stderr
+    assert "2 posts at 1 sites" in mapped.stdout, mapped.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "without", "cause"),
     [
@@ -88,3 +91,11 @@ def test_a_refusal_is_one_message_and_leaves_no_folder(arguments, without, cause
     assert cause in result.stderr
     assert len(result.stderr.splitlines()) == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_the_importers_stay_importable_where_they_were_released():
+    from openhail_core import importing
+    from openhail_core.scenario import importing as released
+
+    for name in ("ImportOptions", "PortPower", "import_stations", "import_trips"):
+        assert getattr(released, name) is getattr(importing, name)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from openhail_core import ScenarioError, load_scenario
-from openhail_core.scenario.drawing import draw_requests
+from openhail_core.sampling.requests import draw_requests
 from tests.importing.helper import csv_text, run_import
 
 MONDAY = datetime(2019, 3, 4)

@@ -9,9 +9,9 @@ import pytest
 import shapely
 
 from openhail_core.errors import DataError
+from openhail_core.importing import PortPower, import_stations
+from openhail_core.importing.zones import triangulate
 from openhail_core.scenario.city import bundled_cities, load_city
-from openhail_core.scenario.importing import PortPower, import_stations
-from openhail_core.scenario.importing.zones import triangulate
 from tests.importing.helper import DAY, csv_text, run_import, square, write_geojson
 
 POINTS_HEADER = "pickup_time,pickup_lat,pickup_lon,dropoff_lat,dropoff_lon\n"
@@ -91,7 +91,7 @@ def test_holes_stay_empty_and_crossed_outlines_are_mended(tmp_path):
     report, city = run_import(tmp_path, csv_text(), zones=zones, zone_id="CODE")
 
     assert zone_areas_km2(city) == pytest.approx([0.75 * 3.751, 0.5 * 3.751], rel=1e-3)
-    assert "1 features without an id or an area" in report["notes"][0]
+    assert "zone 236 cannot be read: its outline is broken or has no area" in report["notes"][0]
 
 
 def test_an_outline_that_touches_itself_is_still_filled():

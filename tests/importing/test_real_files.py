@@ -7,6 +7,7 @@ from datetime import date, datetime
 import duckdb
 import pytest
 
+from openhail_core import simulate
 from openhail_core.errors import DataError
 from tests.importing.helper import SHARED_TRIPS, needs_real_files, run_import
 
@@ -122,3 +123,26 @@ def test_real_zones_take_real_stations(zones, count, tmp_path):
     # Manhattan has 373, of which 8 are fast; the shapefile also covers two airports.
     assert 370 <= report["stations"]["rows_kept"] <= 385
     assert 8 <= (city.stations.power_kw == 50).sum() <= 12
+
+
+@pytest.mark.filterwarnings("ignore:.*records")
+def test_times_cut_to_the_quarter_hour_serve_what_they_do_with_slots_to_spare(tmp_path):
+    duckdb.sql(
+        "SELECT * REPLACE (time_bucket(INTERVAL 15 MINUTES, pickup_time) AS pickup_time) "
+        f"FROM '{SHARED_TRIPS / 'hive_nyc_2013-03-01_8-12.csv.gz'}'"
+    ).write_csv(str(tmp_path / "cut.csv"))
+    report, city = run_import(tmp_path, tmp_path / "cut.csv", zones=None)
+    busiest_instant = max(recorded_times(city).values())
+    keys = {
+        "city": str(city.folder),
+        "demand": {"replay_day": "2013-03-01", "max_wait_s": 1800},
+        "fleet": {"vehicles": 8000, "battery_kwh": 100},
+        "horizon": {"start_s": 5 * 3600 - 60, "end_s": 10 * 3600},
+    }
+
+    in_turn = simulate(keys, "nearest", seed=1)
+    at_once = simulate(keys | {"decisions": {"request_slots": busiest_instant}}, "nearest", seed=1)
+
+    assert busiest_instant > 1000
+    assert in_turn.requests_lost_unseen == at_once.requests_lost_unseen == 0
+    assert in_turn.requests_served == at_once.requests_served == report["rows_kept"]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from openhail_core.errors import DataError
+from openhail_core.importing import ImportOptions, days, import_trips, records
 from openhail_core.scenario.city import load_city
-from openhail_core.scenario.importing import ImportOptions, days, import_trips, records
 from tests.importing.helper import DAY, HEADER, MILE_KM, TRIPS, csv_text, run_import, write_town
 
 AT, UNTIL = "2019-03-05 08:00:00", "2019-03-05 08:10:00"
@@ -86,6 +86,25 @@ def test_a_missing_or_absurd_request_time_gives_way_to_the_pickup(tmp_path):
     assert city.recorded_trips(DAY)["time_s"].tolist() == [28_500, 28_800, 28_800, 28_800]
     assert city.speed_kmh_by_hour is None
     assert city.detour_factor is None
+
+
+@pytest.mark.parametrize("name", ["passenger_count", "Passengers", "Fahrgäste"])
+def test_a_party_is_its_recorded_size_or_else_one(name, tmp_path):
+    counts = ["2", "6.0", "", "0", "-1", "208", "2.5", "many"]
+    content = f"pickup_datetime,{name},PULocationID,DOLocationID\n"
+    content += "".join(f"2019-03-05 08:0{n}:00,{count},4,4\n" for n, count in enumerate(counts))
+
+    _, city = run_import(tmp_path, content, columns={"party": name} if name[0] == "F" else {})
+
+    assert city.recorded_trips(DAY)["party"].tolist() == [2, 6, 1, 1, 1, 1, 1, 1]
+
+
+def test_a_day_without_counted_riders_stores_none_and_reads_as_parties_of_one(tmp_path):
+    _, city = run_import(tmp_path, csv_text())
+
+    with np.load(city.folder / "days" / f"{DAY}.npz") as arrays:
+        assert "party" not in arrays
+    assert city.recorded_trips(DAY)["party"].tolist() == [1, 1, 1]
 
 
 def test_a_date_without_a_time_does_not_pass_for_the_request_time(tmp_path):

@@ -1,5 +1,6 @@
 """`planner` and `ppo`: what they may do, what they may know, and that they beat `nearest`."""
 
+import os
 import subprocess
 import sys
 
@@ -9,10 +10,10 @@ import pytest
 from openhail_client import RemoteOpenhailEnv
 from openhail_core import OpenhailEnv, load_scenario, make_controller, simulate
 from openhail_core.controllers.planning.forecast import forecast_of
-from openhail_core.env import codes
+from openhail_core.engine.starting import episode_requests
 from openhail_core.errors import OpenhailError, ScenarioError
-from openhail_core.scenario.drawing import draw_requests
 from openhail_core.scenario.loading import with_overrides
+from openhail_core.schema import codes
 from openhail_core.simulation import play
 from tests.model.by_hand import charge, town
 from tests.model.generate import random_scenario, seeds
@@ -20,6 +21,13 @@ from tests.servers import shared_server
 
 both = pytest.mark.parametrize("name", ["planner", "ppo"])
 MORNING = {"extends": "manhattan-100", "horizon": {"start_s": 14_400, "end_s": 21_600}}
+
+
+@pytest.fixture(autouse=True)
+def coarse_grid_without_the_compiler(monkeypatch):
+    """As plain Python, timing the drives between all pairs of cells would take minutes."""
+    if os.environ.get("NUMBA_DISABLE_JIT") == "1":
+        monkeypatch.setattr("openhail_core.controllers.planning.forecast._MOST_CELLS", 150)
 
 
 def checked_episode(scenario, controller, kerbside, seed=0):
@@ -171,7 +179,7 @@ def test_the_planner_drives_past_a_site_whose_posts_are_out_of_service():
 
 def test_the_forecast_agrees_with_drawn_requests():
     scenario = load_scenario({"extends": "manhattan-2000", "demand": {"weekday": 2}})
-    forecast, requests = forecast_of(scenario), draw_requests(scenario, 0)
+    forecast, requests = forecast_of(scenario), episode_requests(scenario, 0)
     expected = forecast.flows[:, 0] * 900
     by_hour = np.bincount((requests["time_s"] // 3600).astype(int))
     assert expected.reshape(24, -1).sum(axis=1) == pytest.approx(by_hour, rel=0.1, abs=50)
@@ -188,3 +196,51 @@ def test_ppo_runs_without_pytorch():
     )
     expected = simulate(MORNING, "ppo").reward
     assert float(subprocess.check_output([sys.executable, "-c", code])) == expected
+
+
+@both
+def test_on_streets_orders_obey_the_masks_and_they_beat_nearest(name):
+    scenario = load_scenario(MORNING | {"travel": {"streets": True}})
+    controller = make_controller(name, scenario, kerbside=False)
+    stepped = checked_episode(scenario, controller, kerbside=False, seed=3)
+    assert simulate(scenario, controller, seed=3) == stepped
+    assert simulate(scenario, name, seed=3).reward > simulate(scenario, "nearest", seed=3).reward
+
+
+def test_the_forecast_on_streets_has_their_trips_lengths():
+    scenario = load_scenario("manhattan-streets")
+    trip_km = episode_requests(scenario, 0)["distance_km"].mean()
+    assert forecast_of(scenario).trip_km == pytest.approx(trip_km, rel=0.06)
+
+
+@both
+def test_pooling_is_refused_by_name(name):
+    scenario = MORNING | {"fleet": {"seats": 4}, "demand": {"max_delay_s": 600}}
+    with pytest.raises(ScenarioError, match=r"fleet\.seats"):
+        make_controller(name, scenario)
+
+
+@both
+def test_with_patience_boarding_and_disruptions_orders_obey_the_masks(name):
+    keys = {
+        "horizon": {"start_s": 18_000, "end_s": 19_800},
+        "fleet": {"vehicles": 15, "boarding_s": 30},
+        "demand": {
+            "patience_s": {"low": 120, "high": 600},
+            "party_shares": [0.7, 0.3],
+            "volume_noise": 0.15,
+            "random_surges": {"per_day": 40},
+        },
+        "infrastructure": {"site_limit_kw": 20, "random_outages": {"per_day": 100}},
+        "prices": {"per_wait_min": 0.2, "per_lost_request": 5, "energy_left_per_kwh": 0.2},
+    }
+    scenario = load_scenario(keys)
+    controller = make_controller(name, scenario)
+    stepped = checked_episode(scenario, controller, kerbside=True)
+    assert simulate(scenario, controller) == stepped
+    assert stepped.requests_served > 5
+
+
+def test_the_planner_takes_a_losing_ride_where_losing_the_request_costs_more():
+    scenario = town(requests=[(10, 0, 1)], prices={"cost_per_km": 20, "per_lost_request": 50})
+    assert simulate(scenario, "planner").requests_served == 1

@@ -9,14 +9,14 @@ from typer.testing import CliRunner
 
 from openhail_cli.main import app
 from openhail_core import load_scenario, make_controller, simulate
-from openhail_core.controllers.planning.base import new_brain
-from openhail_core.controllers.planning.kernels.desk import DECISION, RIDE
+from openhail_core.controllers.planning.base import new_policy
+from openhail_core.controllers.planning.checkpoint import read_checkpoint, shipped_checkpoint
+from openhail_core.controllers.planning.kernels.state import DECISION, RIDE
 from openhail_core.controllers.planning.ppo import NetworkController
-from openhail_core.engine.episode import Autopilot, Episode
-from openhail_core.env.records import summary_of
+from openhail_core.engine.autopilot import Autopilot
+from openhail_core.engine.episode import Episode
 from openhail_core.errors import DataError, ScenarioError
 from openhail_core.learning import settings as seeds
-from openhail_core.learning.checkpoint import read_checkpoint, shipped_checkpoint
 from openhail_core.learning.credit import credit_rides, fill_advantages
 from openhail_core.learning.model import Model
 from openhail_core.learning.rollout import Rollouts
@@ -80,7 +80,7 @@ def test_the_vehicles_bills_and_fares_add_up_to_the_fleets_reward():
     scenario = load_scenario(SMALL | {"prices": {"cost_per_kwh": 0.3}})
     controller = NetworkController(scenario, Model().weights(), kerbside=True)
     uniforms = np.random.default_rng(0).random(5000)
-    controller.brain = brain = new_brain(controller.brain.network, uniforms, 1000)
+    controller.policy = policy = new_policy(controller.policy.network, uniforms, 1000)
     episode = Episode(scenario, Autopilot())
     episode.reset(0)
     serve, reposition = np.empty(1, np.int64), np.empty(30, np.int64)
@@ -88,11 +88,13 @@ def test_the_vehicles_bills_and_fares_add_up_to_the_fleets_reward():
     while episode.now_s < 27_900:
         episode.step(serve, reposition, decide(episode.now_s))
     decide(episode.now_s)
-    head, summary = controller.desk.head[0], summary_of(episode)
-    bills = brain.decisions[: head["decisions"]]["reward"].sum()
+    scalars, summary = controller.state.scalars[0], episode.summary()
+    bills = policy.decisions[: scalars["decisions"]]["reward"].sum()
     assert bills == pytest.approx(summary.reposition_reward, rel=1e-4)
     assert summary.electricity_cost > 1
-    assert brain.rides[: head["rides"]]["net_fare"].sum() == pytest.approx(summary.service_reward)
+    assert policy.rides[: scalars["rides"]]["net_fare"].sum() == pytest.approx(
+        summary.service_reward
+    )
 
 
 def test_training_learns_that_driving_is_dear(tmp_path):

@@ -1,8 +1,3 @@
-import json
-import re
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
@@ -102,7 +97,7 @@ def test_a_masked_action_is_replaced_or_in_strict_mode_refused():
 def test_what_cannot_be_wrapped_is_refused():
     for env in (OpenhailEnv(HOUR, dispatcher="nearest"), FlatObservation(OpenhailEnv(HOUR))):
         with pytest.raises(ScenarioError, match="every epoch and the whole observation"):
-            OneChoice(env)
+            OneChoice(env, asks="request")
     with pytest.raises(ScenarioError, match="request, after_ride, idle"):
         OneChoice(OpenhailEnv(HOUR), asks=["charge"])
 
@@ -112,18 +107,21 @@ def test_the_questions_are_the_same_through_the_server():
         assert walk(remote, 2) == walk(OneChoice(OpenhailEnv(HOUR)), 2)
 
 
-def test_maskable_ppo_trains_here_and_through_the_server_and_takes_no_masked_action(
-    tmp_path, capsys
-):
-    (scenario := tmp_path / "hour.json").write_text(json.dumps(HOUR))
-    main = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "maskable_ppo.py"))["main"]
-    printed = []
-    for place in ([], ["--url", shared_server().url]):
-        main(["--scenario", str(scenario), "--steps", "256", *place])
-        printed.append(capsys.readouterr().out)
-    masked, steps, rejected = re.search(
-        r"(\d+) masked actions in (\d+), (\d+)", printed[0]
-    ).groups()
-    assert (masked, rejected) == ("0", "0")
-    assert int(steps) > 256
-    assert printed[1] == printed[0]
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"travel": {"grid_angle_deg": 29}},
+        {"travel": {"speed_kmh_by_time": {"03:00": 40, "08:10": 6, "08:20": 40, "08:40": 8}}},
+        {"travel": {"streets": True}},
+        {"decisions": {"kerbside": True}},
+    ],
+)
+def test_the_default_answers_are_nearests_however_vehicles_travel(keys):
+    scenario = HOUR | keys | {"demand": {"requests_per_day": 6000}}
+    env, done = OneChoice(OpenhailEnv(scenario)), False
+    env.reset(seed=1)
+    while not done:
+        done = env.step(env._question.default)[2]
+    ours, theirs = env.unwrapped.summary(), simulate(scenario, seed=1)
+    assert ours.requests_served == theirs.requests_served > 100
+    assert ours.distance_km == pytest.approx(theirs.distance_km)

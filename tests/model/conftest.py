@@ -3,7 +3,7 @@ import pytest
 import openhail_core
 from tests.model.by_hand import Episode, town
 from tests.model.slow.dispatcher import DispatchedByHand, slow_controller
-from tests.model.slow.model import SlowModel
+from tests.model.slow.with_stops import slow_model
 
 
 @pytest.fixture(params=["engine", "slow_model"])
@@ -16,7 +16,7 @@ def start(request):
             return Episode(openhail_core.OpenhailEnv(scenario, dispatcher=dispatcher))
         if dispatcher:
             rule = slow_controller(dispatcher, scenario)
-            return Episode(DispatchedByHand(SlowModel, scenario, rule))
-        return Episode(SlowModel(scenario))
+            return Episode(DispatchedByHand(slow_model, scenario, rule))
+        return Episode(slow_model(scenario))
 
     return start_episode

@@ -4,20 +4,27 @@ Two scenarios in three lie on an integer grid, with rates that keep times exact 
 kilometre, 64 s a kWh). There, job ends, ticks, deadlines and distances tie all the time.
 """
 
+import math
 import os
 import random
+import warnings
+from itertools import pairwise, permutations
+from unittest import mock
 
 import numpy as np
 
 from openhail_core.errors import InfeasibleActionError
+from openhail_core.routing import building, routes_of
 from openhail_core.scenario.loading import load_scenario
+from tests.model.cities import city_with_streets
 from tests.model.slow import rules
+
+_RIDES = ("pooled", "settled", "in_turn", "pooled", "settled")
 
 
 def seeds(count):
     """Return `count` seeds, or the range in OPENHAIL_TEST_SEEDS (as in 1000:5000) for a hunt."""
-    first, _, last = os.environ.get("OPENHAIL_TEST_SEEDS", f"0:{count}").partition(":")
-    return range(int(first), int(last))
+    return range(*map(int, os.environ.get("OPENHAIL_TEST_SEEDS", f"0:{count}").split(":")))
 
 
 class _Draws(random.Random):
@@ -49,9 +56,88 @@ class _Draws(random.Random):
 
 
 def random_scenario(seed, vehicles=None, reach_km=None, **decisions):
+    """A scenario on the plane, with the options that every controller can play."""
+    return _load(_keys(_Draws(seed, reach_km or 1 + seed % 2), vehicles, decisions))
+
+
+def mixed_scenario(seed, vehicles=None, reach_km=None, streets=None, rides=None, **decisions):
+    """That scenario with the remaining options mixed in. By default, half are on streets.
+
+    `rides` is "settled" at their assignment, "in_turn" as stops without seats, or "pooled".
+    """
     draw = _Draws(seed, reach_km or 1 + seed % 2)
+    keys = _keys(draw, vehicles, decisions)
+    keys["decisions"] = {"kerbside": draw.sometimes()} | keys["decisions"]
+    if seed // 2 % 2 if streets is None else streets:
+        _add_streets(draw, keys)
+    _add_prices_and_limits(draw, keys)
+    _add_riders(draw, keys, rides or _RIDES[seed // 4 % len(_RIDES)])
+    scenario = _load(keys)
+    if scenario.travel.streets and seed % 5 < 2:
+        # Hub labels, as on a large network. The engine finds them built.
+        with mock.patch.object(building, "fits_table", return_value=False):
+            assert len(routes_of(scenario.layout.streets).labels)
+    return scenario
+
+
+def _load(keys):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*shorter than the straight line")
+        return load_scenario(keys)
+
+
+def _add_prices_and_limits(draw, keys):
+    for key in ("per_wait_min", "per_lost_request", "energy_left_per_kwh"):
+        keys["prices"][key] = draw.choice([0, 0, 0.25, 3])
+    keys["infrastructure"]["site_limit_kw"] = draw.choice([None, None, 20, 56.25, 84.375])
+
+
+def _add_riders(draw, keys, rides):
+    fleet, demand = keys["fleet"], keys["demand"]
+    if rides == "pooled":
+        # Busy enough that rides overlap.
+        count = len(demand["requests"]["time_s"]) + 12
+        demand |= _demand(draw, count) | {"max_delay_s": draw.choice([128, 384, 640, 1024])}
+        fleet["seats"], keys["prices"]["pooling_discount"] = draw.randint(1, 4), 0.25
+        for kind in fleet["types"][1:]:
+            kind["seats"] = draw.choice([None, 2, 6])
+    times_s = demand["requests"]["time_s"]
+    if draw.sometimes(0.5):
+        demand["requests"]["party"] = [draw.choice([1, 1, 1, 2, 3]) for _ in times_s]
+    if rides == "settled":
+        return
+    fleet["max_stops"] = draw.choice([None, None, 3, 6])
+    fleet["boarding_s"] = draw.choice([0, draw.number(32, 64, 32)])
+    if draw.sometimes(0.6) or (rides == "in_turn" and not fleet["boarding_s"]):
+        longest_s = demand["max_wait_s"] + 64
+        demand["requests"]["patience_s"] = [draw.number(0, longest_s, 32) for _ in times_s]
+
+
+def _add_streets(draw, keys):
+    """One-way streets whose times and lengths have little to do with the straight line."""
+    count = draw.randint(2, 6 + 4 * draw.reach_km**2)
+    points = [(0.0, 0.0), (0.0, 1.0)] if draw.sometimes() else []
+    while len(points) < count:
+        x_km, y_km = draw.point()
+        points = list(dict.fromkeys([*points, (x_km + draw.choice([0, 0, 0.5]), y_km)]))
+    ring = draw.sample(range(count), count)
+    pairs, density = [*pairwise([*ring, ring[0]])], draw.choice([0.1, 0.4, 0.8])
+    pairs += [
+        (start, end)
+        for start, end in permutations(range(count), 2)
+        if math.dist(points[start], points[end]) < 1.6 and draw.sometimes(density)
+    ]
+    edges = {pair: (draw.number(32, 128, 32), draw.number(0.25, 1.5, 0.25)) for pair in pairs}
+    by_hour = [draw.choice([0.5, 1, 2, 1.3]) for _ in range(24)] if draw.sometimes() else None
+    keys["city"] = city_with_streets(points, edges, by_hour)
+    factors = draw.by_time([0.5, 1, 2, 0.7]) if draw.sometimes() else None
+    keys["travel"] = {"streets": True, "time_factor_by_time": factors}
+    del keys["fleet"]["speed_kmh"]
+
+
+def _keys(draw, vehicles, decisions):
     vehicles = vehicles or draw.randint(1, 7)
-    keys = {
+    return {
         "area": {"x_km": [-draw.reach_km, draw.reach_km + 1], "y_km": [-draw.reach_km, 9]},
         "horizon": {"start_s": draw.start_s, "end_s": draw.start_s + draw.length_s},
         "demand": _demand(draw, draw.randint(0, 20) + vehicles),
@@ -85,7 +171,6 @@ def random_scenario(seed, vehicles=None, reach_km=None, **decisions):
         }
         | decisions,
     }
-    return load_scenario(keys)
 
 
 def _demand(draw, count):
@@ -145,8 +230,9 @@ def _infrastructure(draw, vehicles):
 class ErraticPolicy:
     """Gives mostly sensible orders, some infeasible ones, and asks for times that tie."""
 
-    def __init__(self, world, seed):
+    def __init__(self, world, seed, gives_routes=False):
         self.world, self.draw = world, random.Random(seed)
+        self.gives_routes = gives_routes and world.pools
         self.restlessness = self.draw.choice([0.1, 0.3, 0.6])
 
     def __call__(self, observation):
@@ -161,7 +247,23 @@ class ErraticPolicy:
             self._code(allowed, target, reckless)
             for allowed, target in zip(allowed_codes, targets, strict=True)
         ]
-        return np.array(serve), np.array(reposition), self._epoch(observation, reckless)
+        action = np.array(serve), np.array(reposition), self._epoch(observation, reckless)
+        if self.gives_routes and self.draw.random() < 0.4:
+            vehicles = self.draw.choices(range(len(reposition)), k=self.draw.choice([1, 1, 2]))
+            return *action, {one: self._route(observation, one, reckless) for one in vehicles}
+        return action
+
+    def _route(self, observation, vehicle, reckless):
+        ids = [each for each in observation["stops"]["request"][vehicle].tolist() if each >= 0]
+        if self.draw.random() < 0.5:
+            self.draw.shuffle(ids)
+        for request in rules.real_requests(observation):
+            for _ in range(self.draw.choice([0, 2])):
+                ids.insert(self.draw.randint(0, len(ids)), request.id)
+        if reckless:
+            other = self.draw.randrange(30)
+            ids = self.draw.choice([ids[1:], [*ids, other], [other, other, *ids], ids[:1] + ids])
+        return ids
 
     def _vehicle(self, allowed, reckless):
         if reckless and self.draw.random() < 0.5:

@@ -6,15 +6,18 @@ import pytest
 
 from openhail_core import OpenhailEnv
 from tests.model.compare import assert_identical
-from tests.model.generate import ErraticPolicy, random_scenario, seeds
+from tests.model.generate import ErraticPolicy, mixed_scenario, seeds
 from tests.model.slow.world import World
 
 
 @pytest.mark.parametrize("seed", seeds(30))
 def test_snapshots_and_deep_copies_continue_identically(seed):
-    scenario = random_scenario(seed, strict=False)
+    scenario = mixed_scenario(seed, strict=False)
     dispatcher = [None, None, "nearest", "random"][seed % 4]
-    env, policy = OpenhailEnv(scenario, dispatcher), ErraticPolicy(World(scenario), seed)
+    env, policy = (
+        OpenhailEnv(scenario, dispatcher),
+        ErraticPolicy(World(scenario), seed, not dispatcher),
+    )
     observations, saved, actions, steps = [env.reset(seed=0)[0]], [], [], []
     while not (steps and steps[-1][2]):
         saved.append((env.snapshot(), copy.deepcopy(env)))
@@ -35,7 +38,7 @@ def test_snapshots_and_deep_copies_continue_identically(seed):
 
 @pytest.mark.parametrize("seed", seeds(10))
 def test_a_reset_leaves_nothing_of_the_last_episode(seed):
-    scenario = random_scenario(seed, strict=False)
+    scenario = mixed_scenario(seed, strict=False)
     used, fresh = OpenhailEnv(scenario), OpenhailEnv(scenario)
     policy = ErraticPolicy(World(scenario), seed)
     observation, terminated = used.reset(seed=0)[0], False

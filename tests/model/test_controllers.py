@@ -9,9 +9,10 @@ from scipy.stats import chisquare
 from openhail_core import OpenhailEnv, load_scenario, make_controller, simulate
 from tests.model.by_hand import Episode, go, town
 from tests.model.compare import assert_identical, assert_matches
-from tests.model.generate import ErraticPolicy, attempt, random_scenario, seeds
+from tests.model.generate import ErraticPolicy, attempt, mixed_scenario, seeds
 from tests.model.slow import rules
 from tests.model.slow.dispatcher import DispatchedByHand
+from tests.model.slow.vehicle import CHARGING, GOING_TO_CHARGE, IDLE, QUEUED
 from tests.model.slow.world import World
 
 CONTROLLERS = ["nearest", "random"]
@@ -42,41 +43,57 @@ def check_assignment(world, observation, serve):
         # Rounding may part two other waits that tie here, unless they are exact in binary.
         alike = (fleet["loc"] == fleet["loc"][vehicle]).all(axis=1)
         alike &= fleet["time"] == fleet["time"][vehicle]
-        exact = not world.travel.speed_kmh_by_time and world.travel.grid_angle_deg in (None, 0)
+        travel = world.scenario.travel
+        exact = not travel.speed_kmh_by_time and travel.grid_angle_deg in (None, 0)
+        exact &= not travel.streets or len(world.travel.pace.changes) == 1
         exact &= (fleet["loc"] % 0.125 == 0).all(axis=1) & (waits[0, vehicle] % 1 == 0)
         assert not ((waits[0] == waits[0, vehicle]) & (alike | exact))[:vehicle].any()
+
+
+def without_repeats(world, observation, serve, codes):
+    """Replace by 0 each order for what the vehicle does already, which changes nothing."""
+    fleet, targets_kwh = observation["V"], np.array([*map(world.target_kwh, world.specs)])
+    is_same_place = (codes - 1) // 2 == fleet["target_charger"]
+    is_same_place[serve[serve < len(codes)]] = False
+    wants_post = np.isin(fleet["type"], (CHARGING, QUEUED, GOING_TO_CHARGE))
+    is_full = (fleet["type"] == IDLE) & (fleet["Q"] >= targets_kwh - 0.1)
+    return np.where(is_same_place & (is_full | (wants_post == (codes % 2 == 0))), 0, codes)
 
 
 def check_destinations(world, observation, serve, codes, expected):
     """Each order is the expected one, or goes as far where rounding parts two equal distances."""
     states = rules.after_rides(world, observation, serve)
+    if world.has_stops:
+        codes, expected = (without_repeats(world, observation, serve, c) for c in (codes, expected))
     for (position, _, _), code, other in zip(states, codes, expected, strict=True):
         if code != other:
             assert code and other and code % 2 == other % 2
             places = [world.locations[(each - 1) // 2] for each in (code, other)]
             assert places[0] != places[1]
-            assert world.travel.grid_angle_deg or (np.array(position) % 0.125).any()
+            assert not world.scenario.travel.streets
+            assert world.scenario.travel.grid_angle_deg or (np.array(position) % 0.125).any()
             km = [world.distance_km(position, place) for place in places]
             assert km[0] == pytest.approx(km[1], abs=1e-12)
 
 
 @pytest.mark.parametrize("seed", seeds(40))
 def test_nearest_chooses_what_brute_force_chooses(seed):
-    scenario, low_soc = random_scenario(seed, strict=False), [0.2, 0.5][seed // 2 % 2]
-    world, nearest = World(scenario), make_controller("nearest", scenario, low_soc=low_soc)
+    scenario, low_soc = mixed_scenario(seed, strict=False), [0.2, 0.5][seed // 4 % 2]
+    options = {"low_soc": low_soc, "kerbside": scenario.decisions.kerbside and seed % 5 > 0}
+    world, nearest = World(scenario), make_controller("nearest", scenario, **options)
 
     for observation in erratic_observations(scenario, seed):
         serve, codes, epoch = nearest(observation)
 
         check_assignment(world, observation, serve)
-        expected = rules.send_to_closest(world, observation, serve, low_soc)
+        expected = rules.send_to_closest(world, observation, serve, **options)
         check_destinations(world, observation, serve, codes, expected)
         assert epoch <= 0
 
 
 @pytest.mark.parametrize("seed", seeds(20))
 def test_random_draws_allowed_codes_on_the_clock_and_goes_to_the_closest_between(seed):
-    scenario, every_epoch = random_scenario(seed, strict=False), seed % 4 == 0
+    scenario, every_epoch = mixed_scenario(seed, strict=False), seed % 4 == 0
     world = World(scenario)
     controller = make_controller("random", scenario, seed=seed, every_epoch=every_epoch)
 
@@ -104,29 +121,30 @@ def test_random_draws_every_allowed_code_equally_often():
     assert chisquare(list(counts.values())).pvalue > 0.001
 
 
-def check_simulate_equals_stepping(scenario, name, seed):
-    env, controller = OpenhailEnv(scenario), make_controller(name, scenario, seed=seed)
+def check_simulate_equals_stepping(scenario, name, seed, **options):
+    env, controller = OpenhailEnv(scenario), make_controller(name, scenario, seed, **options)
     observation, terminated = env.reset(seed=seed)[0], False
     while not terminated:
         observation, _, terminated, _, _ = env.step(controller(observation))
 
     env.check_state()
     assert env.summary().rejected == 0
-    assert_identical(simulate(scenario, name, seed=seed).to_dict(), env.summary().to_dict())
+    simulated = simulate(scenario, make_controller(name, scenario, seed, **options), seed=seed)
+    assert_identical(simulated.to_dict(), env.summary().to_dict())
     return env.summary()
 
 
 @pytest.mark.parametrize("name", CONTROLLERS)
 @pytest.mark.parametrize("seed", seeds(40))
 def test_simulate_equals_stepping(seed, name):
-    check_simulate_equals_stepping(random_scenario(seed), name, seed)
+    check_simulate_equals_stepping(mixed_scenario(seed), name, seed)
 
 
 @pytest.mark.parametrize("name", CONTROLLERS)
 @pytest.mark.parametrize("seed", seeds(48))
 def test_simulate_equals_stepping_for_hundreds_of_vehicles(seed, name):
     slots = {"request_slots": [1, 1, 40][seed // 3 % 3], "on_request": seed % 5 > 0, "clock_s": 96}
-    scenario = random_scenario(seed, vehicles=300, reach_km=[2, 4][seed % 2], **slots)
+    scenario = mixed_scenario(seed, vehicles=300, reach_km=[2, 4][seed % 2], **slots)
 
     assert check_simulate_equals_stepping(scenario, name, seed).requests_served > 0
 
@@ -168,17 +186,18 @@ def test_simulate_equals_stepping_in_manhattan(base, name):
 @pytest.mark.parametrize("name", CONTROLLERS)
 @pytest.mark.parametrize("seed", seeds(40))
 def test_a_dispatcher_equals_its_rule_applied_by_hand(seed, name):
-    scenario = random_scenario(seed, vehicles=60 if seed % 8 == 7 else None)
-    world, nearest = World(scenario), make_controller("nearest", scenario)
-    undrawn = make_controller("random", scenario)
+    scenario = mixed_scenario(seed, vehicles=60 if seed % 8 == 7 else None)
+    nearest, undrawn = (make_controller(each, scenario) for each in CONTROLLERS)
 
     def without_draws(observation):
         return undrawn(observation | {"epoch_type": np.array(3, np.int32)})
 
-    env, policy = OpenhailEnv(scenario, dispatcher=name), ErraticPolicy(world, seed)
-    by_hand = DispatchedByHand(
-        OpenhailEnv, scenario, nearest if name == "nearest" else without_draws
-    )
+    check_dispatcher(scenario, name, nearest if name == "nearest" else without_draws, seed)
+
+
+def check_dispatcher(scenario, name, rule, seed):
+    env, policy = OpenhailEnv(scenario, dispatcher=name), ErraticPolicy(World(scenario), seed)
+    by_hand = DispatchedByHand(OpenhailEnv, scenario, rule)
     observation, terminated = env.reset(seed=0)[0], False
     by_hand.reset(seed=0)
 

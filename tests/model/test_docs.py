@@ -10,8 +10,8 @@ import yaml
 from pydantic import BaseModel
 
 from openhail_core import OpenhailEnv, Scenario, Summary, load_scenario, simulate
-from openhail_core.env.packing import ObservationFormat
 from openhail_core.scenario.loading import bundled_scenarios
+from openhail_core.schema.observation_layout import ObservationFormat
 
 _DOCS = Path(__file__).parents[2] / "docs"
 MODEL, SCENARIOS = ((_DOCS / name).read_text("utf-8") for name in ("model.md", "scenarios.md"))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from openhail_core import load_scenario
-from openhail_core.scenario.drawing import draw_requests
+from openhail_core.engine.starting import episode_requests
 from tests.model.by_hand import charge, go
 
 LN2 = math.log(2)
@@ -158,7 +158,9 @@ def test_a_site_with_no_post_in_service_takes_no_orders_but_its_queue_waits(star
 def test_a_surge_multiplies_the_demand_of_its_zones_and_hours_only():
     def requests(*surges):
         demand = {"requests_per_day": 1000, "surges": surges}
-        return draw_requests(load_scenario({"extends": "manhattan-100", "demand": demand}), seed=1)
+        return episode_requests(
+            load_scenario({"extends": "manhattan-100", "demand": demand}), seed=1
+        )
 
     everywhere = load_scenario("manhattan-100").load_city().zone_ids
     usual = requests()

@@ -5,6 +5,14 @@ from playwright.sync_api import expect
 from openhail_core.rendering.frame import ACTIVITY_LABELS
 
 
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def scrub(page, time_s):
+    page.get_by_label("Time", exact=True).fill(str(time_s))
+
+
 def count(side, name):
     return side.locator(f'[data-count="{name}"]')
 
@@ -25,8 +33,39 @@ def expect_counts(page, frame):
     expect(count(page, "reward")).to_have_text(f"{round(frame.reward):,}".replace("-", "−"))
 
 
+def choose_vehicle(page, vehicle):
+    page.get_by_role("spinbutton", name="Vehicle").fill(str(vehicle))
+    page.keyboard.press("Enter")
+
+
+def picture_of(canvas):
+    return canvas.evaluate("canvas => canvas.toDataURL()")
+
+
+def click_on_map(page, x_km, y_km=0):
+    """For a town that spans 40 km about the origin."""
+    canvas = page.locator("canvas.fleet")
+    box = canvas.bounding_box()
+    px_per_km = 0.95 * min(box["width"], box["height"]) / 40
+    x, y = box["width"] / 2 + px_per_km * x_km, box["height"] / 2 - px_per_km * y_km
+    canvas.click(position={"x": x, "y": y})
+
+
+def fact(page, title):
+    return page.locator(f".chosen dt:text-is('{title}') + dd")
+
+
 def map_picture(page):
-    return page.locator("canvas.fleet").first.evaluate("canvas => canvas.toDataURL()")
+    return picture_of(page.locator("canvas.fleet").first)
+
+
+def chart_colour(page, title, share):
+    """Red, green, blue and opacity, this far across a chart and two thirds down."""
+    return page.get_by_role("img", name=title).evaluate(
+        """(canvas, share) => [...canvas.getContext("2d")
+            .getImageData(share * canvas.width, 0.66 * canvas.height, 1, 1).data]""",
+        share,
+    )
 
 
 def blue_dot(page):

@@ -1,6 +1,7 @@
 """The rail pages' JSON, and the reading of a user's surroundings."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -46,6 +47,24 @@ def test_a_users_pack_is_served_with_its_own_results_alone(tmp_path):
         assert http.get("/api/rail/course").json()["level_crossings_km"]
         shutil.copytree(shipped.folder / "results", tmp_path / "results")
         assert "greedy" in http.get("/api/rail/tasks").json()["tasks"][0]["entrants"]
+        assert http.get("/api/rail/leaderboard").json() == []
+        greedy = (shipped.folder / "results" / "greedy.eval.json").read_text()
+        others = {
+            "empty.json": "",
+            "list.json": "[1]",
+            "nan.json": re.sub(r'"mean_reward":[\d.]+', '"mean_reward":NaN', greedy),
+            "newer.json": '{"format": 3}',
+            "pack.json": '{"format": 1}',
+            "surrogate.json": greedy.replace("Turns", "\\ud83d"),
+        }
+        for name, content in others.items():
+            (tmp_path / "results" / name).write_text(content)
+        apart = http.get("/api/rail/set-apart")
+        assert [each["file"] for each in apart.json()["skipped"]] == list(others)
+        assert [run["reason"] for run in apart.json()["runs"]] == [
+            "Played on another pack of tasks."
+        ] * 3
+        assert str(tmp_path) not in apart.text
 
 
 def test_buildings_and_water_are_told_by_their_properties(tmp_path):

@@ -8,8 +8,11 @@ import pytest
 from playwright.sync_api import expect
 
 from openhail_rail import grade_plan, load_course, load_pack, load_results, replay_plan
+from openhail_rail.chat import chat_entrant
+from openhail_rail.evaluation import run_and_store
 from openhail_rail.results import write_results
 from tests.pages.browsing import LAPTOP, PHONE, overflows
+from tests.rail.stand_in import Raw, calling, saying, stand_in, submitting
 from tests.servers import Server
 
 MARKUP = "<img src=x onerror=alert(1)>&a=#b"
@@ -22,6 +25,7 @@ BEST = next(
     if all(any(key in entry for entry in attempt.plan) for key in ("hold", "to"))
 )
 TASK = PACK.task(BEST.task_id)
+FIRST = PACK.task_ids("eval")[0]
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +33,11 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rail")
     named = RESULTS["greedy"].model_copy(update={"entrant": MARKUP, "description": MARKUP})
     write_results(named, folder)
+    (folder / "notes.json").write_text("[1, 2]")
+    with stand_in() as endpoint:
+        endpoint.script += [saying(MARKUP, finish_reason="length"), calling("check_plan", "{oops")]
+        endpoint.script += [calling("submit_plan", '{"plan": []}'), submitting(FIRST), Raw(413)]
+        run_and_store(chat_entrant(endpoint.url, "greedy"), PACK, "eval", folder, 1, rollouts=3)
     _, x, y = load_course().points[-1]
     ring = [[x - 0.003, y - 0.002], [x + 0.003, y - 0.002], [x + 0.003, y + 0.002], [x, y + 0.002]]
     shape = {"type": "Polygon", "coordinates": [ring]}
@@ -85,6 +94,35 @@ def test_the_leaderboard_gives_intervals_and_leads_to_each_plan_with_names_as_te
     assert not page.locator("img").count()
 
 
+def test_a_partial_run_is_set_apart_and_leads_to_each_rollouts_transcript_and_plan(page, visit):
+    visit("/explorer/")
+    expect(page.get_by_role("status")).to_contain_text("notes.json")
+    expect(page.get_by_label("Leaderboard").locator("tbody tr")).to_have_count(len(RESULTS) + 1)
+    apart = page.get_by_label("Set apart")
+    for words in ("greedy (greedy.eval.json)", "only 1 of the 45", "1 of 4 replies truncated"):
+        expect(apart).to_contain_text(words)
+    expect(apart).to_contain_text("0, context overflow")
+    apart.get_by_role("link", name="transcript").first.click()
+    for words in ("RULES", MARKUP, "truncated", "check_plan({oops)", "not valid JSON"):
+        expect(page.get_by_label("Transcript")).to_contain_text(words)
+    assert not page.locator("img").count()
+    page.go_back()
+    apart.get_by_role("link", name="graph").nth(1).click()
+    expect(figure(page, "Reward")).to_have_text("1.000")
+    visit("/viewer/", task=FIRST, entrant="greedy")
+    expect(figure(page, "Reward")).to_have_text(f"{RESULTS['greedy'].attempts[0].reward:.3f}")
+
+
+def test_the_plans_table_keeps_its_header_and_tasks_in_view(page, visit):
+    page.set_viewport_size(PHONE)
+    visit("/explorer/")
+    plans = page.get_by_label("Plans")
+    plans.locator("td").last.scroll_into_view_if_needed()
+
+    expect(plans.locator("th").last).to_be_in_viewport()
+    expect(plans.locator("td:first-child").last).to_be_in_viewport(ratio=0.9)
+
+
 def test_the_graph_marks_what_a_plan_does_and_each_broken_rule(page, visit):
     visit("/viewer/", task=TASK.task_id, entrant="optimum")
     graph = page.get_by_role("img", name="Train graph")
@@ -107,6 +145,18 @@ def test_the_graph_marks_what_a_plan_does_and_each_broken_rule(page, visit):
     expect(figure(page, "Plan")).to_have_text("Legal")
 
 
+def test_a_hold_and_a_short_turn_at_one_place_both_show(page, visit):
+    visit("/viewer/", task="20751-gk-zh-closed", entrant="optimum")
+    hold = page.locator(".hold", has_text="37331 is held at BP")
+    hold.scroll_into_view_if_needed()
+    box = hold.bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    on_top = "([x, y]) => document.elementFromPoint(x, y).textContent"
+    assert page.evaluate(on_top, [x, y]).startswith("37331 is held at BP")
+    assert page.evaluate(on_top, [x, y - 0.8 * box["height"]]) == "37331 starts at BP"
+
+
 def test_a_pasted_plan_is_graded_and_has_an_address_and_a_bad_one_is_kept(page, visit):
     page.expected_statuses.add(422)
     visit("/viewer/", task=TASK.task_id)
@@ -121,6 +171,42 @@ def test_a_pasted_plan_is_graded_and_has_an_address_and_a_bad_one_is_kept(page, 
     expect(figure(page, "Reward")).to_have_text("1.000")
     page.reload()
     expect(figure(page, "Reward")).to_have_text("1.000")
+
+
+def test_a_typed_plan_and_the_focus_outlast_another_task_and_solves_output_is_taken(page, visit):
+    other = next(task for task in PACK.tasks("eval") if task != TASK)
+    solved = json.dumps({"task_id": TASK.task_id, "plan": BEST.plan, "cost": TASK.optimum})
+    visit("/viewer/", task=TASK.task_id)
+    page.get_by_text("Paste or edit a plan").click()
+    page.get_by_label("Plan as JSON").fill(solved)
+    tasks = page.locator("select").first
+    tasks.focus()
+    tasks.select_option(other.task_id)
+    expect(page.get_by_label("Grade")).to_contain_text(other.task_id)
+    expect(tasks).to_be_focused()
+    page.reload()
+    expect(page.get_by_label("Plan as JSON")).to_have_value(solved)
+    page.get_by_role("button", name="Show this plan").click()
+
+    expect(figure(page, "Reward")).to_have_text("1.000")
+    expect(tasks).to_have_value(TASK.task_id)
+
+
+def test_a_rule_broken_after_the_last_train_is_on_the_graph_and_within_the_replay(page, visit):
+    task = PACK.task("17063-lwc-hdg-closed")
+    best = next(each for each in RESULTS["optimum"].attempts if each.task_id == task.task_id)
+    plan = [*best.plan, {"train": "37347", "to": "BP"}]
+    replay = replay_plan(task, plan)
+    [broken] = [rule for rule in replay["broken_rules"] if rule["rule"] == "set_end"]
+    visit(
+        "/twin/", f"#plan={quote(json.dumps(plan))}&t={60 * broken['end_min']}", task=task.task_id
+    )
+
+    expect(page.get_by_label("Time", exact=True)).to_have_value(str(60 * broken["end_min"]))
+    graph = page.get_by_role("img", name="Train graph")
+    expect(graph.locator(".leader")).to_have_count(len(replay["broken_rules"]))
+    plot, mark = graph.bounding_box(), graph.locator(".broken").last.bounding_box()
+    assert plot["x"] < mark["x"] < mark["x"] + mark["width"] <= plot["x"] + plot["width"]
 
 
 @pytest.mark.parametrize("path", ["/viewer/", "/twin/"])
@@ -161,6 +247,14 @@ def test_the_scene_moves_with_time_and_camera_and_its_address_keeps_both(page, v
     expect(page.locator(".player output")).to_have_text(time)
     expect(page.get_by_label("View")).to_have_value("line")
 
+    page.get_by_label("Zoom in").click()
+    page.evaluate("new Promise(requestAnimationFrame)")
+    zoomed = picture(page)
+    for entrant in ("greedy", "optimum"):
+        page.locator("select").nth(1).select_option(label=entrant)
+        expect(page.locator(".player output")).to_have_text(time)
+    assert picture(page) == zoomed
+
 
 def test_a_users_lake_is_drawn_where_it_lies_and_credited(page, visit):
     blue_pixels = """canvas => {
@@ -200,7 +294,22 @@ def test_every_stored_plans_replay_has_the_graded_times_and_delays(page, visit):
                         return units.find((unit) => unit.name === run.train)?.km !== call.km
                             || units.some((unit) => !Number.isFinite(unit.offsetAt(unit.km)));
                     }).map((time_min) => [replay.task.task_id, run.train, call.point, time_min])));
-                return [...misread, ...misplaced];
+                // Whatever is to come, no train is later than it was when it last left a point,
+                // or than the time since it was due to.
+                const foreseen = replay.trains.flatMap((run) => run.calls.filter((call, at) => {
+                    const next = run.calls[at + 1];
+                    if (call.departure_min === null || !next?.arrival_min) return false;
+                    const at_min = call.departure_min + 0.01;
+                    const overdue_min = at_min - call.scheduled_departure_min;
+                    const sooner_min = (call.arrival_min + call.departure_min) / 2;
+                    const standing_min = Math.max(
+                        call.arrival_min - call.scheduled_arrival_min,
+                        sooner_min - call.scheduled_departure_min);
+                    const late = (at_min) => shownLate({ train: run.train, at_min });
+                    return next.arrival_min > at_min
+                        && (late(at_min) > overdue_min || late(sooner_min) > standing_min);
+                }));
+                return [...misread, ...misplaced, ...foreseen];
             });
         }""",
         json.dumps(replays),

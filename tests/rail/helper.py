@@ -117,8 +117,8 @@ def archive_text(day, delays, cancelled=(), replaced=()):
                 for key, moment in zip(keys, times, strict=True)
             ]
             lines.append(
-                f"1,{day},Stoptrein,Arriva,{number + offset},false,false,0,1,{code},Name,"
-                f"{events[0]},{events[1]},false,1,1"
+                f"9{number + offset},{day},Stoptrein,Arriva,{number + offset},false,false,0,1,"
+                f"{code},Name,{events[0]},{events[1]},false,1,1"
             )
     return "\n".join(lines) + "\n"
 

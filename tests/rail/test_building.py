@@ -3,17 +3,20 @@
 import csv
 import gzip
 import io
+import json
 import re
+from datetime import date
 from pathlib import Path
 
 import pytest
 
 from openhail_core.errors import DataError
 from openhail_rail import load_course, load_pack, load_results
+from openhail_rail.building.archive import recorded_times
 from openhail_rail.building.disruptions import read_disruptions
 from openhail_rail.building.geometry import derive_course
 from openhail_rail.building.problems import RECOVERY_MIN, disrupted_problems, open_line_problem
-from openhail_rail.building.services import read_timetable
+from openhail_rail.building.services import read_archive, read_timetable
 from openhail_rail.building.timetable import usual_timetables
 from openhail_rail.grading import check_plan
 from openhail_rail.line import load_line
@@ -125,6 +128,109 @@ def test_the_archive_serves_as_a_timetable(tmp_path):
     assert timetables(archive) == timetables(write(tmp_path, "t.csv", timetable_text()))
 
 
+def edited_archive(folder, edit):
+    """`edit` turns each row of train 108 into any number of rows."""
+    lines = archive_text("2023-06-14", {}).splitlines()
+    rows = [row for line in lines for row in (edit(line) if ",108," in line else [line])]
+    return write(folder, "archive.csv", "\n".join(rows))
+
+
+def services_in(path):
+    return read_archive(path, LINE)[date(2023, 6, 14)]
+
+
+def test_a_service_keeps_its_stops_when_its_train_number_changes(tmp_path):
+    def renumber(row):
+        return [row.replace(",108,", ",508,") if re.search(",(ZH|GN),", row) else row]
+
+    renumbered = services_in(edited_archive(tmp_path, renumber))
+
+    assert renumbered == services_in(edited_archive(tmp_path, lambda row: [row]))
+
+
+def test_two_services_may_share_a_train_number(tmp_path):
+    def again_at_night(row):
+        return [row, "7" + row.replace("T08:", "T22:").replace(",0,false,", ",9,false,")]
+
+    def listed_twice(row):
+        return [row, "7" + row]
+
+    path = edited_archive(tmp_path, again_at_night)
+
+    assert [services_in(path)[train][0].scheduled_min[1] for train in ("108", "108-2")] == [
+        480,
+        1320,
+    ]
+    usual = timetables(write(tmp_path, "t.csv", timetable_text()))
+    assert recorded_times(usual["weekday"], services_in(path), 600)["108"][0] == (480, 480)
+    assert timetables(edited_archive(tmp_path, listed_twice)) == usual
+
+
+def test_a_split_train_or_a_repeated_stop_costs_only_that_service(tmp_path, capsys):
+    lines = archive_text("2023-06-14", {}).splitlines()
+    portion = [row.replace(",111,", ",511,") for row in lines if re.search(",111,.*,(ZH|GN),", row)]
+    repeated = [row for row in lines if re.search(",112,.*,BP,", row)]
+    later = [re.sub(r"T(\d\d):\d", r"T\1:5", row) for row in portion + repeated]
+    archive = write(tmp_path, "archive.csv", "\n".join(lines + later))
+
+    report = command_json(capsys, *build_words(tmp_path), "--archive", archive)
+
+    assert report["services_left_out"] == {"the train is split": 1, "a stop is repeated": 1}
+    assert len(services_in(archive)) == 12
+    assert load_pack(tmp_path / "pack").task("1-lwc-hdg-closed").incident.positions == "archive"
+
+
+@pytest.mark.parametrize("delay", ["1200", '"1,200"', "1.200", "1 200"])
+def test_a_long_delay_may_have_a_thousands_separator(delay, tmp_path):
+    text = archive_text("2023-06-14", {(108, "LW", "departure"): delay})
+
+    assert services_in(write(tmp_path, "a.csv", text))["108"][0].departure.delay_min == 1200
+
+
+@pytest.mark.parametrize("time", ["06:00 CEST", "06:00:00 UTC+2", "04:00:00 +0000 UTC", "4:00 AM"])
+def test_a_time_may_name_its_zone(time, tmp_path):
+    text = timetable_text().replace("04:00:00", time)
+
+    assert (
+        timetables(write(tmp_path, "t.csv", text))["weekday"].runs[0].calls[0].departure_min == 360
+    )
+
+
+def test_a_line_description_is_read_as_scenarios_are(tmp_path):
+    text = shipped("groningen-leeuwarden.yaml").read_text(encoding="utf-8")
+    for old, new in {"turn_min: 5": "Turn_min: 010", "km: 36.1": "km: 36,1", "GK": "NO"}.items():
+        text = text.replace(old, new)
+
+    line = load_line(write(tmp_path, "line.yaml", text))
+
+    assert (line.turn_min, line.km("HDG"), line.km("NO")) == (10, 36.1, 61.9)
+
+
+def test_tracks_may_have_their_facts_as_text(tmp_path):
+    def track(is_open, latitude):
+        facts = {"ID": f"t{latitude}", "Open line": is_open, "KM_FROM": "26,0", "KM_TO": "80,4"}
+        parts = [[[5.8, latitude], [6.5, latitude]]]
+        geometry = {"type": "MultiLineString", "coordinates": parts}
+        return {"properties": facts | {"LENGTH_KM": "54,400"}, "geometry": geometry}
+
+    course = derive_course(
+        LINE,
+        write(
+            tmp_path, "t.json", json.dumps({"features": [track("TRUE", 53), track("false", 54)]})
+        ),
+        write(
+            tmp_path,
+            "c.csv",
+            "SPOORTAK_IDENTIFICATIE;DOORSNIJDINGSYSTEEM;SPOORTAK_LRS_VAN;SPOORTAK_LRS_TOT\n"
+            "t53;Overweg;1,400;1,400",
+        ),
+        write(tmp_path, "s.csv", "code,geo_lat,geo_lng\nLW,53,5.8\nGN,53,6.5"),
+    )
+
+    assert {latitude for _, _, latitude in course.points} == {53}
+    assert course.level_crossings_km == (27.4,)
+
+
 def timetables(path):
     return usual_timetables(read_timetable(path, LINE), LINE)
 
@@ -154,6 +260,9 @@ SPELLINGS = {
     "day first": dates(r"\3-\2-\1"),
     "month first": dates(r"\2/\3/\1"),
     "year first with slashes": dates(r"\1/\2/\3"),
+    "serial dates": lambda text: text.replace(",2023-06-13,", ",45090,").replace(
+        "2023-06-16 12:00:00", "45093.5"
+    ),
     "no seconds": lambda text: re.sub(r"(\d\d:\d\d):\d\d", r"\1", text),
     "rows reversed": lambda text: "\n".join(text.split("\n")[:1] + text.split("\n")[:0:-1]),
 }

@@ -15,10 +15,11 @@ from matplotlib.colors import to_rgb
 
 from openhail_client import RemoteOpenhailEnv
 from openhail_core import OpenhailEnv, ResetNeededError, ScenarioError, make_controller
-from openhail_core.env import codes
 from openhail_core.rendering import picture, window
+from openhail_core.schema import codes
 from openhail_core.simulation import play
 from tests.model.by_hand import Episode, charge, town
+from tests.pages.samples import STREETS_HOUR
 from tests.servers import shared_server
 
 MORNING = {
@@ -92,6 +93,21 @@ def test_a_carrying_vehicle_is_drawn_where_it_is_and_not_at_its_drop_off(make_en
     assert (image.shape, image.dtype) == ((picture.HEIGHT_PX, picture.WIDTH_PX, 3), np.uint8)
     # The map spans the town's 40 km and a margin of 6%.
     assert (columns.mean() / map_px - 0.5) * 42.4 == pytest.approx(5.5, abs=0.2)
+
+
+def test_streets_are_drawn_and_credited(make_env):
+    on_streets, on_plane = (
+        make_env(STREETS_HOUR | {"travel": {"streets": streets}}, "rgb_array")
+        for streets in (True, False)
+    )
+    white = []
+    for env in (on_streets, on_plane):
+        env.reset(seed=1)
+        white.append((env.render()[:, : int(0.68 * picture.WIDTH_PX)] == 255).all(axis=2).sum())
+
+    assert white[0] < 0.8 * white[1]
+    assert "OpenStreetMap" in on_streets.stage().credit[:150]
+    assert "OpenStreetMap" not in on_plane.stage().credit
 
 
 def test_record_video_writes_a_frame_for_the_reset_and_each_step(make_env, tmp_path):

@@ -19,6 +19,7 @@ from openhail_core import (
     OpenhailError,
     RecordEpisode,
     export_film,
+    load_scenario,
     make_controller,
     read_recording,
     record,
@@ -28,11 +29,14 @@ from openhail_core.recording import format as recording_format
 from openhail_core.recording.playback import Playback
 from tests.model.by_hand import Episode, charge, go, town
 from tests.model.generate import random_scenario
+from tests.pages.samples import POOLED_HOUR, STREETS_HOUR
 from tests.servers import shared_server
 
 COUNTS = ("issued", "served", "lost", "activity", "capacity", "occupancy", "queue", "outcome")
+COUNTS += ("station", "load")
 # Written by the first release. It must stay readable, and show the same.
 FIRST_RELEASE = Path(__file__).with_name("version-1.json.gz")
+VERSION_2 = Path(__file__).with_name("version-2.json.gz")
 
 
 def errand():
@@ -43,10 +47,10 @@ def errand():
     return episode.env.recording("errand", "by hand")
 
 
-@pytest.fixture(params=["written now", "written by the first release"])
+@pytest.fixture(params=[None, FIRST_RELEASE, VERSION_2], ids=["now", "version-1", "version-2"])
 def errand_file(request, tmp_path):
-    if request.param != "written now":
-        return FIRST_RELEASE
+    if request.param:
+        return request.param
     errand().save(tmp_path / "errand")
     return tmp_path / "errand"
 
@@ -64,12 +68,18 @@ def test_a_moment_between_events_is_as_worked_by_hand(errand_file):
     assert (last.reward, last.served, last.lost) == (pytest.approx(11 - 3 - 3), 1, 1)
 
 
-@pytest.mark.parametrize("seed", [*range(30), 64, 196])
-def test_every_moment_has_the_engines_counts(seed):
-    env = RecordEpisode(OpenhailEnv(random_scenario(seed)))
+def test_a_loss_has_the_engines_reason_and_version_1_has_none():
+    assert read_recording(VERSION_2).requests.outcome == ["served", "nobody_in_reach"]
+    assert errand().requests.outcome == ["served", "nobody_in_reach"]
+    assert read_recording(FIRST_RELEASE).requests.outcome == ["served", "lost"]
+
+
+def frames_and_playback(scenario, controller, seed):
+    """Record an episode. Return the engine's frames between its decisions and at its end."""
+    env = RecordEpisode(OpenhailEnv(scenario))
     engine = env.unwrapped
     scenario, twin = engine.scenario, OpenhailEnv(engine.scenario)
-    controller = make_controller(["nearest", "random"][seed % 2], scenario, seed)
+    controller = make_controller(controller, scenario, seed)
     observation, done, frames = env.reset(seed=seed)[0], False, []
     while not done:
         serve, reposition, _ = controller(observation)
@@ -80,19 +90,68 @@ def test_every_moment_has_the_engines_counts(seed):
         if (gap_s := float(observation["time"]) - before_s) > 0.1:
             twin.step((serve, reposition, round(before_s + 0.377 * gap_s, 3)))
             frames.append(twin.frame())
-    playback = Playback(env.recording())
-
     assert frames
-    for frame in [*frames, engine.frame()]:
-        shown = playback.frame_at(round(frame.time_s, 3))
-        for name in COUNTS:
-            assert np.array_equal(getattr(shown, name), getattr(frame, name)), (name, frame.time_s)
+    return [*frames, engine.frame()], Playback(env.recording())
+
+
+def shown_with_the_counts_of(frame, playback):
+    shown = playback.frame_at(round(frame.time_s, 3))
+    for name in COUNTS:
+        assert np.array_equal(getattr(shown, name), getattr(frame, name)), (name, frame.time_s)
+    return shown
+
+
+@pytest.mark.parametrize("seed", [*range(30), 64, 196])
+def test_every_moment_has_the_engines_counts(seed):
+    scenario = load_scenario(random_scenario(seed))
+    frames, playback = frames_and_playback(scenario, ["nearest", "random"][seed % 2], seed)
+
+    for frame in frames:
+        shown = shown_with_the_counts_of(frame, playback)
         # A track is even between its rows, which a change of speed or a taper is not.
         if not scenario.travel.speed_kmh_by_time:
             assert shown.position_km == pytest.approx(frame.position_km, abs=0.002)
             if scenario.charging.taper_from_soc == 1:
                 assert shown.soc == pytest.approx(frame.soc, abs=0.001)
-    assert shown.reward == pytest.approx(engine.summary().reward, abs=0.01)
+    assert shown.reward == pytest.approx(frame.reward, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "controller"),
+    [(STREETS_HOUR, "nearest"), (STREETS_HOUR, "random"), (POOLED_HOUR, "insertion")],
+)
+def test_on_streets_every_vehicle_is_where_the_engine_had_it(scenario, controller):
+    frames, playback = frames_and_playback(scenario, controller, seed=1)
+
+    for frame in frames:
+        shown = shown_with_the_counts_of(frame, playback)
+        assert shown.position_km == pytest.approx(frame.position_km, abs=0.002)
+    assert shown.served > 5
+    assert shown.reward == pytest.approx(frame.reward, abs=0.01)
+
+
+def test_a_rider_who_cancels_after_being_assigned_counts_as_served_until_then():
+    demand = {"patience_s": {"low": 150, "high": 150}}
+    scenario = town(requests=[(100, 3, 4)], demand=demand, prices={"per_lost_request": 5})
+    recording = record(scenario)
+    on_the_way, after = (Playback(recording).frame_at(time_s) for time_s in (200, 250))
+
+    assert (on_the_way.served, on_the_way.lost, after.served, after.lost) == (1, 0, 0, 1)
+    assert (recording.requests.outcome, recording.requests.would_wait_s) == (["cancelled"], [150])
+    assert after.reward == -5 - 1.5  # It had driven 1.5 km.
+
+
+def test_a_dispatchers_assignments_of_waiting_requests_have_their_own_times():
+    decisions = {"keep_requests": True, "request_slots": 2, "clock_s": 1000}
+    # The second request is too long for the battery, and waits in its slot until it expires.
+    scenario = town([(0, 1)], [(100, 0, 1.5), (150, 0, 30)], decisions=decisions, area=None)
+    env = RecordEpisode(OpenhailEnv(scenario, dispatcher="nearest"))
+    env.unwrapped.start_log()
+    Episode(env).finish()
+
+    logged = env.unwrapped.log().tables()["requests"]
+    assert env.recording().requests.decided_s == pytest.approx(logged["decided_s"].tolist())
+    assert env.recording().requests.outcome == logged["outcome"].tolist()
 
 
 @pytest.mark.parametrize(
@@ -144,11 +203,35 @@ def test_an_env_that_was_stepped_behind_the_wrappers_back_is_refused():
         env.recording()
 
 
-def edited(**changes):
-    keys = json.loads(gzip.decompress(FIRST_RELEASE.read_bytes()))
+def edited(path=FIRST_RELEASE, **changes):
+    keys = json.loads(gzip.decompress(path.read_bytes()))
     for name, change in changes.items():
         keys[name] = keys[name] | change if isinstance(change, dict) else change
     return gzip.compress(json.dumps(keys).encode())
+
+
+# One way round a triangle, with a short cut back from its second corner.
+TRIANGLE = {"x_km": [0, 0, 1], "y_km": [0, 1, 0], "edge_from": [0, 1, 1, 2]}
+TRIANGLE |= {"edge_to": [1, 0, 2, 0], "edge_s": [30, 5, 10, 5], "is_main": [False] * 4}
+
+
+def with_drive(turns, streets=TRIANGLE):
+    """The errand, whose vehicle 0 drives to its rider from 100 s to 200 s, by these turns."""
+    tracks = read_recording(VERSION_2).tracks
+    is_pickup = [activity == 1 for activity in tracks.activity]
+    drives = {
+        "node": [each - 1 for each in is_pickup],
+        "turns": [turns * each for each in is_pickup],
+    }
+    return edited(VERSION_2, stage={"streets": streets}, tracks=drives)
+
+
+def test_a_drive_follows_its_turns_and_gives_each_edge_its_share_of_the_time(tmp_path):
+    (tmp_path / "day").write_bytes(with_drive("01"))
+    playback = Playback(read_recording(tmp_path / "day"))
+
+    places = [playback.frame_at(time_s).position_km[0].tolist() for time_s in (137.5, 175, 187.5)]
+    assert places == [[0, 0.5], [0, 1], [0.5, 0.5]]
 
 
 @pytest.mark.parametrize(
@@ -158,7 +241,10 @@ def edited(**changes):
         (lambda: b"fleet: {vehicles: 3}", "is not a recording"),
         (lambda: gzip.compress(b'{"format": "other"}'), "is not a recording"),
         (lambda: FIRST_RELEASE.read_bytes()[:-30], "is damaged"),
-        (lambda: edited(version=2), "version 2, but this OpenHail reads version 1"),
+        (lambda: edited(version=3), "version 3, but this OpenHail reads versions 1 to 2"),
+        (lambda: edited(requests=None), "is damaged"),
+        (lambda: with_drive("02"), "a drive leaves the streets"),
+        (lambda: with_drive("00", streets=None), "but no streets"),
         (lambda: edited(tracks={"soc": [1]}), "at tracks: .* columns differ in length"),
         (lambda: edited(track_rows=[1, 1]), "do not fit together"),
         (lambda: edited(end_s="noon"), "damaged at end_s"),

@@ -6,12 +6,21 @@ import socketserver
 import threading
 from contextlib import suppress
 
+from websockets.protocol import Protocol, Side
+
+
+def _unmasked(data):
+    protocol = Protocol(Side.SERVER)
+    protocol.receive_data(data)
+    return b"".join(frame.data for frame in protocol.events_received())
+
 
 class Relay(socketserver.ThreadingTCPServer):
     """Set `fault` to (direction, share, how), and the next message that way is spoilt.
 
     `direction` is "call" or "reply". That `share` of the bytes gets through, and then the relay
-    either does "cut" the connection, or does "stall" it for good without closing it.
+    either does "cut" the connection, or does "stall" it for good without closing it. With
+    `after`, the fault waits for a call that holds those bytes.
     """
 
     daemon_threads = True
@@ -21,6 +30,8 @@ class Relay(socketserver.ThreadingTCPServer):
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.target = ("127.0.0.1", port)
         self.fault = None
+        self.after = None
+        self.last_call = b""
         self.faults = 0
         self.reply_bytes = 0
         self.call_messages = 0
@@ -39,7 +50,11 @@ class Relay(socketserver.ThreadingTCPServer):
                         return
 
     def _pass_on(self, data, sink, direction):
-        if data and self.fault and self.fault[0] == direction:
+        if data and direction == "call":
+            self.last_call = data
+            if self.after and self.after in _unmasked(data):
+                self.after = None
+        if data and self.fault and not self.after and self.fault[0] == direction:
             (_, share, how), self.fault = self.fault, None
             self.faults += 1
             sink.sendall(data[: int(share * len(data))])

@@ -13,7 +13,7 @@ from websockets.exceptions import InvalidStatus
 from openhail_client import RemoteOpenhailEnv, UnauthorizedError
 from openhail_core import ScenarioError, load_scenario, make_controller, simulate
 from openhail_core.scenario.city import bundled_cities
-from openhail_server.access import choose_token
+from openhail_server.http.access import choose_token
 from openhail_server.settings import Settings
 from tests.pages.browsing import BROWSERS, open_browser
 from tests.programs import require_program
@@ -79,7 +79,7 @@ def test_clients_that_cannot_set_a_header_get_in_and_no_secret_is_logged(server,
     assert (page.status_code, "/v1/login" in page.text) == (401, True)
     login = stranger.post("/v1/login", headers={"Authorization": f"Bearer {TOKEN}"})
     cookie = login.headers["Set-Cookie"]
-    assert "HttpOnly" in cookie and "SameSite=strict" in cookie and TOKEN not in cookie
+    assert "HttpOnly" in cookie and "SameSite=lax" in cookie and TOKEN not in cookie
     assert stranger.get("/docs").status_code == 200
 
     assert opened["watch_id"] in server.log()

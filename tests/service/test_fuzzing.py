@@ -13,8 +13,8 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from openhail_core import OpenhailError, load_scenario
-from openhail_server.decoding import decode_json, decode_msgpack, validate
 from openhail_server.fleet.calls import SCHEMAS
+from openhail_server.http.decoding import decode_json, decode_msgpack, validate
 from openhail_server.settings import Limits
 from tests.service.helpers import SMALL, open_session, raw_socket
 

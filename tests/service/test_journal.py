@@ -1,7 +1,7 @@
 import pytest
 
 from openhail_core.wire.errors import RecoveryError
-from openhail_server.journal import MAGIC, Journal
+from openhail_server.sessions.journal import MAGIC, Journal
 
 RECORDS = [{"first": 1}, ["second", b"\0" * 40], "third"]
 
@@ -38,6 +38,6 @@ def test_damage_before_the_end_never_passes_for_a_torn_end(journal):
 
 
 def test_another_version_is_refused(journal):
-    journal.path.write_bytes(journal.path.read_bytes().replace(MAGIC, b"OpenHail journal 2\n"))
-    with pytest.raises(RecoveryError, match=r"journal 2.*journal 1"):
+    journal.path.write_bytes(journal.path.read_bytes().replace(MAGIC, b"OpenHail journal 3\n"))
+    with pytest.raises(RecoveryError, match=r"journal 3.*journal 2"):
         list(journal.read())

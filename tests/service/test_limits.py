@@ -10,11 +10,12 @@ from websockets.exceptions import ConnectionClosed
 
 from openhail_client import CapacityError, LimitError, RemoteOpenhailEnv, SessionLostError
 from openhail_core import OpenhailError, load_scenario
-from openhail_core.scenario.drawing import draw_requests
+from openhail_core.sampling.requests import draw_requests
 from openhail_core.scenario.loading import bundled_scenarios
-from openhail_server.decoding import decode_msgpack
-from openhail_server.fleet.admission import most_requests
-from openhail_server.settings import Limits, load_settings
+from openhail_server.fleet.admission import admit_scenario, most_requests
+from openhail_server.fleet.memory import estimate_env_bytes, estimate_memory_bytes
+from openhail_server.http.decoding import decode_msgpack
+from openhail_server.settings import Limits, Settings, load_settings
 from tests.servers import Server, shared_server
 from tests.service.helpers import (
     SMALL,
@@ -152,6 +153,43 @@ def test_memory_is_limited_for_one_session_and_for_all(tight):
     assert error_of(create(2500), 429)["limit"] == "max_memory_bytes"
     tight.http.delete(f"/v1/sessions/{first}")
     assert tight.metric("openhail_session_memory_bytes") == 0
+
+
+def outages(count):
+    spans = [{"location": 0, "start_s": 2 * n, "end_s": 2 * n + 1} for n in range(count)]
+    return {"infrastructure": {"position_km": [[0, 0]], "posts": [1], "outages": spans}}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        outages(10_000),
+        {"description": "é" * 5_000_000},
+        {"fleet": {"types": [{"share": 1, "name": f"{n}" * 2000} for n in range(1000)]}},
+        {"demand": {"surges": [SURGE | {"factor": 1, "zones": [161] * 100}] * 1000}},
+        {"fleet": {"start": {"position_km": [[0, 0]] * 20_000, "energy_kwh": [1] * 20_000}}},
+    ],
+    ids=["outages", "description", "names", "zones", "start"],
+)
+def test_the_estimate_covers_what_a_scenarios_own_keys_hold(keys):
+    admit_scenario({"demand": {"surges": [SURGE | {"factor": 1}]}}, Settings())  # the city's tables
+    text = json.dumps(keys)
+    tracemalloc.start()
+    scenario = admit_scenario(json.loads(text), Settings())
+    journalled = scenario.to_mapping()
+    held_bytes = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert journalled and held_bytes > 2_000_000
+    assert held_bytes < estimate_memory_bytes(scenario) - estimate_env_bytes(scenario)
+
+
+@pytest.mark.parametrize(("kind", "encode"), [("json", json.dumps), ("msgpack", msgpack.packb)])
+def test_a_map_of_many_unknown_keys_is_refused_before_it_is_validated(server, kind, encode):
+    crowd = dict.fromkeys(map(str, range(10_001)), 0)
+    headers = {"Content-Type": f"application/{kind}"}
+    for call in (crowd, {"scenario": {"demand": {"surges": [crowd]}}}):
+        reply = server.http.post("/v1/sessions", content=encode(call), headers=headers)
+        assert error_of(reply, 422)["limit"] == "max_map_keys"
 
 
 def test_steps_of_zero_length_cannot_go_on_for_ever(tight):

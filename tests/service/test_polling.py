@@ -15,13 +15,13 @@ pytestmark = pytest.mark.skipif(not hasattr(os, "sched_yield"), reason="this sys
 def test_a_wait_is_polled_for_a_millisecond_and_only_after_a_short_one(monkeypatch):
     now_s = 0.0
     monkeypatch.setattr(polling, "time", SimpleNamespace(perf_counter=lambda: now_s))
-    vigil, polled = polling.Vigil(), []
+    busy_poll, polled = polling.BusyPoll(), []
 
     for wait_s in (0.0005, 0.0005, 0.002, 0.0005, 0.0005):
-        vigil.begin()
+        busy_poll.begin()
         now_s += wait_s
-        polled.append(vigil.goes_on())
-        vigil.end()
+        polled.append(busy_poll.goes_on())
+        busy_poll.end()
 
     assert polled == [False, True, False, False, True]
 
@@ -29,8 +29,8 @@ def test_a_wait_is_polled_for_a_millisecond_and_only_after_a_short_one(monkeypat
 @pytest.mark.parametrize(("setting", "polls"), [("0", "False"), ("", "True")])
 def test_the_variable_turns_polling_off(setting, polls):
     code = (
-        "from openhail_core.wire import polling; polling._POLL_S = 1000; vigil = polling.Vigil(); "
-        "vigil.begin(); vigil.end(); vigil.begin(); print(vigil.goes_on())"
+        "from openhail_core.wire import polling; polling._POLL_S = 1000; it = polling.BusyPoll(); "
+        "it.begin(); it.end(); it.begin(); print(it.goes_on())"
     )
     variables = os.environ | {"OPENHAIL_POLL": setting}
 

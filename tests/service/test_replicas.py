@@ -2,6 +2,7 @@
 
 import re
 import socket
+import ssl
 import subprocess
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -11,11 +12,14 @@ import httpx
 import pytest
 
 from openhail_client import RemoteOpenhailEnv, UnauthorizedError
+from tests.pages.browsing import BROWSERS, open_browser
 from tests.programs import require_program
 from tests.servers import Server
 from tests.service.helpers import SMALL, error_of, open_session, play_beside_local, wait_until
+from tests.service.relay import Relay
 
 CONFIGURATION = Path(__file__).parents[2] / "docker" / "nginx.conf"
+OPENED = 'openhail_sessions_opened_total{kind="fleet"} (.*)'
 
 
 def free_port():
@@ -83,6 +87,19 @@ def test_sessions_are_spread_and_each_reaches_its_owner_both_ways(cluster):
     assert [cluster.http.post(f"{path}/reset").status_code for path in paths] == [200] * 4
 
 
+def test_an_open_that_is_repeated_goes_to_the_same_replica(cluster):
+    def opened():
+        pages = (cluster.http.get(f"/metrics?replica={name}").text for name in "ab")
+        return sum(float(n) for page in pages for n in re.findall(OPENED, page))
+
+    before = opened()
+    with Relay(httpx.URL(cluster.url).port) as relay:
+        for _ in range(3):
+            relay.fault, relay.after = ("reply", 0, "cut"), b"scenario"
+            RemoteOpenhailEnv(relay.url, SMALL, cluster.token).close()
+    assert (relay.faults, opened() - before) == (3, 3)
+
+
 def test_the_token_origin_and_size_checks_hold_through_it(cluster):
     with pytest.raises(UnauthorizedError):
         RemoteOpenhailEnv(cluster.url, SMALL)
@@ -111,17 +128,54 @@ def test_a_killed_replica_takes_its_sessions_up_again_and_the_other_carries_on(c
         env.close()
 
 
-def test_the_lines_for_tls_work(cluster, tmp_path, monkeypatch):
+@pytest.fixture
+def tls(cluster, tmp_path):
+    """The address of an nginx with the lines for TLS, and its certificate."""
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     command = [require_program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
     subprocess.run(command, check=True, capture_output=True)
     text = re.sub(r"(?m)^ *listen .*$", "", CONFIGURATION.read_text())
     text = re.sub("# (listen|ssl_)", r"\1", text).replace("/tls/", f"{tmp_path}/")
+    # As in Docker, the replicas see nginx at an address other than 127.0.0.1.
+    text = text.replace("proxy_http_version", "proxy_bind 127.0.0.2; proxy_http_version")
     with ExitStack() as stack:
         port, _ = start_nginx(stack, tmp_path, cluster.replicas, text)
-        with pytest.raises(ConnectionError, match="certificate"):
-            RemoteOpenhailEnv(f"https://127.0.0.1:{port}", SMALL, cluster.token)
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        with RemoteOpenhailEnv(f"https://127.0.0.1:{port}", SMALL, cluster.token) as env:
-            play_beside_local(env, steps=5)
+        yield f"https://127.0.0.1:{port}", certificate
+
+
+def test_the_lines_for_tls_work(cluster, tls, monkeypatch):
+    url, certificate = tls
+    with pytest.raises(ConnectionError, match="certificate"):
+        RemoteOpenhailEnv(url, SMALL, cluster.token)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with RemoteOpenhailEnv(url, SMALL, cluster.token) as env:
+        play_beside_local(env, steps=5)
+
+
+def test_a_redirect_keeps_to_https(cluster, tls):
+    trust = ssl.create_default_context(cafile=tls[1])
+    with httpx.Client(headers=cluster.http.headers, verify=trust, trust_env=False) as http:
+        for path in (f"{tls[0]}/web", f"{tls[0]}/viewer"):
+            assert http.get(path).headers["location"] == f"{path}/"
+
+
+def test_the_pages_work_over_tls_and_show_the_sessions_of_both_replicas(cluster, tls):
+    url, order = tls[0], {"scenario": SMALL}
+    opened = [cluster.http.post(f"/v1/sessions?replica={name}", json=order).json() for name in "ab"]
+    with open_browser(require_program(*BROWSERS)) as browser:
+        page = browser.new_page(ignore_https_errors=True)
+        page.set_default_timeout(120_000)
+        for name, session in zip("ab", opened, strict=True):
+            assert session["watch_id"][0] == name
+            cluster.http.post(f"/v1/sessions/{session['id']}/reset")
+            page.goto(f"{url}/#token={cluster.token}")
+            page.get_by_role("link", name=session["watch_id"]).click()
+            page.get_by_text("Episode 1, step 0").wait_for()
+            cluster.http.delete(f"/v1/sessions/{session['id']}")
+            page.get_by_text("The session has ended").wait_for()
+        page.goto(f"{url}/web/playground/?env=fleet")
+        page.get_by_role("button", name="Reset").click()
+        page.get_by_role("button", name="Step").click()
+        page.get_by_role("heading", name="get_situation").wait_for()
+        assert [cookie["secure"] for cookie in page.context.cookies()] == [True]

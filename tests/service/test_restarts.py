@@ -2,15 +2,17 @@
 
 import random
 import resource
+import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from openhail_client import NumberError, RemoteOpenhailEnv, SessionLostError, StorageError
 from openhail_core import OpenhailEnv, OpenhailError
-from openhail_server.journal import Journal
+from openhail_server.sessions.journal import Journal
 from tests.servers import Server
 from tests.service.helpers import (
     SMALL,
@@ -95,7 +97,7 @@ def test_a_second_server_cannot_take_the_same_folder(server):
 def sessions(server):
     """One stop and start, between which each session's journal suffers in its own way."""
     sessions = {}
-    for name in ("torn", "diverged", "unseen", "damaged", "foreign", "shortened"):
+    for name in ("torn", "diverged", "unseen", "damaged", "foreign", "later", "shortened"):
         env = sessions[name] = RemoteOpenhailEnv(server.url, SMALL)
         env.reset(seed=1)
         for _ in range(3):
@@ -128,7 +130,9 @@ def sessions(server):
     rewrite("shortened", list.pop)
     edit("torn", lambda data: data + data[19:60])
     edit("damaged", lambda data: data.replace(b"reposition", b"repositioN", 1))
-    edit("foreign", lambda data: data.replace(b"journal 1", b"journal 9"))
+    edit("foreign", lambda data: data.replace(b"journal 2", b"journal 9"))
+    rewrite("later", lambda records: records[0].update(rules_version=99))
+    shutil.copy(Path(__file__).with_name("version-2.journal"), journal_of(server, "a-kept"))
     server.restart()
     return sessions
 
@@ -159,11 +163,23 @@ class TestAfterSigterm:
             ("unseen", "call 1 gave another result"),
             ("damaged", "damaged at byte"),
             ("foreign", "journal 9"),
+            ("later", "version 99 of the rules"),
         ],
     )
     def test_a_replay_that_cannot_be_trusted_fails_loudly(self, sessions, name, reason):
         with pytest.raises(SessionLostError, match=reason):
             sessions[name].step(nothing(sessions[name]))
+
+    def test_a_kept_journal_of_version_2_carries_on(self, server, sessions):
+        local = OpenhailEnv(
+            small(demand={"requests_per_day": 40}, fleet={"vehicles": 3}), "nearest"
+        )
+        local.reset(seed=1)
+        for _ in range(7):
+            local.step(nothing(local))
+        server.http.post("/v1/sessions/a-kept/step", json={"number": 8, "action": {}})
+        checksum = server.http.get("/v1/sessions/a-kept/check").json()["checksum"]
+        assert int(checksum, 16) == local.state_checksum()
 
     def test_answered_calls_that_the_disk_lost_are_noticed(self, sessions):
         env = sessions["shortened"]

@@ -1,13 +1,22 @@
 """Dropped connections and time-outs: each step is applied exactly once."""
 
 import random
+import secrets
 import socket
 
 import pytest
+from websockets.protocol import Protocol, Side
 
 from openhail_client import NumberError, RemoteOpenhailEnv, ServerUnreachableError, SessionLostError
 from openhail_core import OpenhailEnv, OpenhailError
-from tests.service.helpers import SMALL, assert_same, nothing, play_beside_local
+from tests.service.helpers import (
+    SMALL,
+    assert_same,
+    nothing,
+    open_session,
+    play_beside_local,
+    wait_until,
+)
 from tests.service.relay import Relay
 
 
@@ -95,3 +104,32 @@ def test_a_bad_url_is_named(url):
 def test_a_url_with_the_wrong_path_is_explained(server):
     with pytest.raises(OpenhailError, match="Check that the URL"):
         RemoteOpenhailEnv(f"{server.url}/elsewhere", SMALL)
+
+
+@pytest.mark.parametrize("fault", [("call", 0.5, "cut"), ("call", 1, "cut"), ("reply", 0, "cut")])
+def test_a_cut_during_open_leaves_one_session(server, relay, fault):
+    opened = 'openhail_sessions_opened_total{kind="fleet"}'
+    before = server.metric(opened)
+    relay.fault, relay.after = fault, b"scenario"
+    with RemoteOpenhailEnv(relay.url, SMALL) as env:
+        play_beside_local(env, steps=2)
+    assert relay.faults == 1
+    assert server.metric(opened) == before + 1
+
+
+def test_only_the_same_open_with_the_same_key_gives_the_same_session(server):
+    key = {"idempotency_key": secrets.token_hex(16)}
+    path = open_session(server, **key)
+    server.http.post(f"{path}/reset")
+    assert open_session(server, **key) == path
+    assert server.http.get(path).json()["number"] == 1
+    assert open_session(server, num_envs=2, **key) != path
+    assert open_session(server, idempotency_key=secrets.token_hex(16)) != path
+
+
+def test_the_client_ends_with_a_close_frame(relay):
+    RemoteOpenhailEnv(relay.url, SMALL).close()
+    protocol = Protocol(Side.SERVER)
+    wait_until(lambda: relay.last_call[0] == 0x88)
+    protocol.receive_data(relay.last_call)
+    assert protocol.close_rcvd.code == 1000

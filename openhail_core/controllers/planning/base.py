@@ -11,17 +11,23 @@ import numpy as np
 from openhail_core.compiling import direct
 from openhail_core.controllers.planning.forecast import forecast_of, shortage_table
 from openhail_core.controllers.planning.kernels import deciding
-from openhail_core.controllers.planning.kernels import desk as records
-from openhail_core.controllers.planning.kernels.desk import Brain, Demand, Desk, Sight
-from openhail_core.engine.episode import Autopilot, Episode
-from openhail_core.engine.state import new_matching
+from openhail_core.controllers.planning.kernels import state as records
+from openhail_core.controllers.planning.kernels.state import (
+    Demand,
+    ObservationArrays,
+    PlannerState,
+    PolicyNetwork,
+)
+from openhail_core.engine.autopilot import Autopilot
+from openhail_core.engine.episode import Episode
+from openhail_core.engine.observation_reader import ObservationReader
+from openhail_core.engine.support.matching import new_matching
 from openhail_core.engine.world import World
-from openhail_core.env.actions import Action
-from openhail_core.env.codes import NONE
-from openhail_core.env.reading import ObservationReader
 from openhail_core.errors import OpenhailError, ScenarioError
 from openhail_core.scenario.clock import QUARTER_S
 from openhail_core.scenario.settings import Scenario
+from openhail_core.schema.actions import Action
+from openhail_core.schema.codes import NONE
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,16 +42,12 @@ class Outlook:
     ride_s: float  # a vehicle that is on a ride for this much longer counts as half
 
 
-def check_flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise ScenarioError(f"{name} is {value!r}, but it should be true or false.")
-    return value
-
-
-def new_brain(network: np.ndarray, uniforms: np.ndarray | None = None, rides: int = 0) -> Brain:
-    """With `uniforms`, the brain draws that many choices and records them, and `rides` rides."""
+def new_policy(
+    network: np.ndarray, uniforms: np.ndarray | None = None, rides: int = 0
+) -> PolicyNetwork:
+    """With `uniforms`, the policy draws that many choices and records them, and `rides` rides."""
     uniforms = np.empty(0) if uniforms is None else uniforms
-    return Brain(
+    return PolicyNetwork(
         network=network,
         layers=np.zeros(1, records.LAYERS),
         decisions=np.empty(len(uniforms) + 1, records.DECISION),
@@ -59,47 +61,64 @@ class PlanningController:
 
     autopilot = Autopilot()
 
-    def __init__(self, scenario: Scenario, settings: Mapping[str, Any], brain: Brain) -> None:
+    def __init__(
+        self, scenario: Scenario, settings: Mapping[str, Any], policy: PolicyNetwork
+    ) -> None:
+        if scenario.pools:
+            raise ScenarioError(
+                "fleet.seats is given, but planner and ppo do not pool rides. Use the controller "
+                "insertion, or remove seats from fleet and fleet.types."
+            )
         self._reader = ObservationReader(scenario)
         self._forecast = forecast_of(scenario)
-        self._settings = settings
-        self.brain = brain
+        prices = scenario.prices
+        self._settings = {
+            **settings,
+            "per_lost_request": prices.per_lost_request,
+            "per_wait_s": prices.per_wait_min / 60,
+        }
+        self._most_posts = _posts_within_limit(scenario)
+        self.policy = policy
         self.reset()
 
     def reset(self, seed: int = 0) -> None:
         """Forget the episode. Nothing is drawn, so the seed makes no difference."""
         reader, forecast = self._reader, self._forecast
-        head = np.zeros(1, records.HEAD)
+        scalars = np.zeros(1, records.SCALARS)
         for name, value in self._settings.items():
-            head[name] = value
-        head["west_km"], head["south_km"] = forecast.corner_km
-        head["columns"], head["rows"] = forecast.shape
-        head["cells_per_km"], head["learns_demand"] = 1 / forecast.cell_km, forecast.is_blank
-        head["fare"], head["trip_km"] = forecast.fare, forecast.trip_km
-        head["due_s"] = head["newest_s"] = -math.inf
-        head["forecast_s"], head["watched_s"] = -QUARTER_S, QUARTER_S
+            scalars[name] = value
+        scalars["west_km"], scalars["south_km"] = forecast.corner_km
+        scalars["columns"], scalars["rows"] = forecast.shape
+        scalars["cells_per_km"], scalars["learns_demand"] = 1 / forecast.cell_km, forecast.is_blank
+        scalars["fare"], scalars["trip_km"] = forecast.fare, forecast.trip_km
+        scalars["due_s"] = scalars["newest_s"] = -math.inf
+        scalars["forecast_s"], scalars["watched_s"] = -QUARTER_S, QUARTER_S
         cells = np.zeros(len(forecast.fares), records.CELL)
         spots = np.zeros(len(forecast.first), records.SPOT)
-        cars = np.zeros(reader.vehicles, records.CAR)
-        cells["fare"], spots["first"], cars["decision"] = forecast.fares, forecast.first, NONE
-        head["totals"], head["tails"] = forecast.flows[:, 0].sum(axis=1), shortage_table()
-        self.desk = Desk(head, cells, spots, forecast.reach, reader.scratch.sites, cars)
+        plans = np.zeros(reader.vehicles, records.PLAN)
+        cells["fare"], spots["first"], plans["decision"] = forecast.fares, forecast.first, NONE
+        spots["most_posts"][: reader.locations] = self._most_posts
+        scalars["totals"], scalars["tails"] = forecast.flows[:, 0].sum(axis=1), shortage_table()
+        self.state = PlannerState(
+            scalars, cells, spots, forecast.reach, reader.scratch.locations, plans
+        )
         self._demand = Demand(
             flows=forecast.flows.copy() if forecast.is_blank else forecast.flows,
             requests=reader.scratch.requests,
-            squares=reader.scratch.squares,
+            flags=reader.scratch.flags,
+            listed=reader.scratch.listed,
             # One slot more, for the vehicle that training credits as a ride's backup.
             matching=new_matching(reader.slots + 1, reader.vehicles),
         )
         self._last_s = -math.inf
 
     def __call__(self, observation: Mapping[str, Any]) -> Action:
-        now_s, sight = self._look(observation)
+        now_s, observed = self._read(observation)
         if now_s < self._last_s:  # a new episode, or a restored one
             self.reset()
         self._last_s = now_s
         serve, reposition = self._new_orders()
-        asked_s = deciding.decide(*self._arguments(sight), serve, reposition, now_s)
+        asked_s = deciding.decide(*self._arguments(observed), serve, reposition, now_s)
         return serve, reposition, np.array(asked_s)
 
     def watch(
@@ -109,8 +128,11 @@ class PlanningController:
 
         The result takes the time, fills the two int64 arrays, and returns the time to ask for.
         """
-        arguments = *self._arguments(self._look(observation)[1]), serve, reposition
-        return functools.partial(direct(deciding.decide, *arguments, 0.0), *arguments)
+        _, observed = self._read(observation)
+        arguments = *self._arguments(observed), serve, reposition
+        return functools.partial(
+            direct(deciding.decide, *arguments, 0.0, kind=self._reader.kind), *arguments
+        )
 
     def drive(self, episode: Episode, progress: Callable[[float], object] | None) -> None:
         """Play the rest of an episode, just as stepping would."""
@@ -123,19 +145,30 @@ class PlanningController:
             if progress:
                 progress(episode.now_s)
 
-    def _look(self, observation: Mapping[str, Any]) -> tuple[float, Sight]:
+    def _read(self, observation: Mapping[str, Any]) -> tuple[float, ObservationArrays]:
         now_s, vehicles, rows = self._reader.read(observation)
         targets = _integers(observation, "V", "target_charger", self._reader.vehicles)
         capacity = _integers(observation, "chargers", "capacity", self._reader.locations)
         if not 0 <= now_s < math.inf:
             raise OpenhailError(f"The observation's time is {now_s}, but it should be 0 or more.")
-        return now_s, Sight(vehicles, rows, targets, capacity)
+        return now_s, ObservationArrays(vehicles, rows, targets, capacity)
 
-    def _arguments(self, sight: Sight) -> tuple[World, Desk, Demand, Brain, Sight]:
-        return self._reader.world, self.desk, self._demand, self.brain, sight
+    def _arguments(
+        self, observed: ObservationArrays
+    ) -> tuple[World, PlannerState, Demand, PolicyNetwork, ObservationArrays]:
+        return self._reader.world, self.state, self._demand, self.policy, observed
 
     def _new_orders(self) -> tuple[np.ndarray, np.ndarray]:
         return np.empty(self._reader.slots, np.int64), np.empty(self._reader.vehicles, np.int64)
+
+
+def _posts_within_limit(scenario: Scenario) -> np.ndarray:
+    """Return how many vehicles of the fleet's mean power can charge at once at each location."""
+    layout, limit_kw = scenario.layout, scenario.infrastructure.site_limit_kw
+    if limit_kw is None:
+        return layout.posts
+    rating_kw = np.minimum(layout.power_kw, min(layout.charge_kw.mean(), limit_kw))
+    return np.minimum(layout.posts, limit_kw // rating_kw)
 
 
 def _integers(observation: Mapping[str, Any], group: str, name: str, length: int) -> np.ndarray:

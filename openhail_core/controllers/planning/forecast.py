@@ -4,20 +4,26 @@ import functools
 import math
 import weakref
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from openhail_core.controllers.planning.kernels import desk
-from openhail_core.errors import OpenhailError
-from openhail_core.scenario import pattern
-from openhail_core.scenario.city import City
-from openhail_core.scenario.clock import DAY_START_S, HOUR_S, QUARTER_S, QUARTERS_PER_DAY
+from openhail_core.controllers.planning.kernels import state
+from openhail_core.errors import DataError, ScenarioError
+from openhail_core.geography import travel
+from openhail_core.geography.demand import UsualDemand, day_volume
+from openhail_core.sampling import pattern
+from openhail_core.scenario.clock import HOUR_S, QUARTER_S, QUARTERS_PER_DAY
 from openhail_core.scenario.layout import Layout
 from openhail_core.scenario.settings import Scenario
+from openhail_core.scenario.travel_estimates import km_per_line_km
+from openhail_core.scenario.zones import Zones
+from openhail_core.schema.fares import fare_for
 
 _CELLS_PER_REACH = 3.5
 _LEAST_CELLS_ACROSS, _MOST_CELLS_ACROSS, _MOST_CELLS = 12, 200, 2500
 _POINTS_PER_ZONE = 600
+_SPOTS_AT_ONCE = 256
 # Requests vary more than Poisson's law says, as the forecast is not the day's own pattern.
 _DISPERSION = 1.3
 
@@ -27,7 +33,7 @@ class Forecast:
     corner_km: np.ndarray  # (2,) of the grid
     cell_km: float
     shape: tuple[int, int]  # columns, rows
-    reach: np.ndarray  # desk.REACH rows
+    reach: np.ndarray  # state.REACH rows
     first: np.ndarray  # (D + C,) each spot's first row of `reach`
     flows: np.ndarray  # (96, 2, C) requests and drop-offs a second; one row of zeros if unknown
     fares: np.ndarray  # (C,) the mean net fare of a request from there
@@ -37,6 +43,13 @@ class Forecast:
     @property
     def is_blank(self) -> bool:
         return len(self.flows) == 1
+
+
+class _ZonePattern(NamedTuple):
+    flows: np.ndarray  # (96, 2, Z) shares of a day's requests and drop-offs
+    pairs: np.ndarray  # (Z, Z) trips by origin and destination
+    line_km: np.ndarray  # (Z,) the mean straight line of a trip from there
+    points_km: np.ndarray  # (Z, points, 2) sampled evenly in each zone
 
 
 _FORECASTS: weakref.WeakKeyDictionary[Layout, Forecast] = weakref.WeakKeyDictionary()
@@ -50,11 +63,11 @@ def forecast_of(scenario: Scenario) -> Forecast:
 
 @functools.cache
 def shortage_table() -> np.ndarray:
-    """Return the chance that requests outnumber vehicles; `desk` explains the axes."""
+    """Return the chance that requests outnumber vehicles; `state` explains the axes."""
     from scipy.special import betainc
 
-    load = np.exp(desk.LEAST_LOG_LOAD + np.arange(desk.LOADS) / desk.LOADS_PER_LOG)[:, None]
-    surplus = desk.LEAST_SURPLUS + np.arange(desk.SURPLUSES) / desk.SURPLUSES_PER_DEVIATION
+    load = np.exp(state.LEAST_LOG_LOAD + np.arange(state.LOADS) / state.LOADS_PER_LOG)[:, None]
+    surplus = state.LEAST_SURPLUS + np.arange(state.SURPLUSES) / state.SURPLUSES_PER_DEVIATION
     vehicles = np.maximum(load + surplus * np.sqrt(load + 1), 0)
     # The tail of a negative binomial, which is smooth between whole numbers of vehicles.
     return betainc(vehicles + 1, load / (_DISPERSION - 1), 1 - 1 / _DISPERSION).astype(np.float32)
@@ -75,29 +88,29 @@ def _build(scenario: Scenario) -> Forecast:
     centres_km = corner_km + (np.column_stack([column, row]) + 0.5) * cell_km
 
     def net_fare(line_km: np.ndarray | float, driven_km: np.ndarray | float) -> np.ndarray:
-        fare = prices.base_fare + prices.fare_per_km * line_km - prices.cost_per_km * driven_km
-        return np.maximum(fare, 0.01)
+        """A rider who is served is one fewer lost, so that price counts as fare."""
+        fare = fare_for(prices.base_fare, prices.fare_per_km, line_km) + prices.per_lost_request
+        return np.maximum(fare - prices.cost_per_km * driven_km, 0.01)
 
-    if city := _city_of_demand(scenario):
-        zone_flows, zone_line_km, points_km = _zone_pattern(city, scenario.demand.weekday)
+    if usual := _usual_demand(scenario):
+        shapes, weekday = scenario.geography.zones, scenario.demand.weekday
+        zone_flows, pairs, zone_line_km, points_km = _zone_pattern(shapes, usual, weekday)
         at = np.clip((points_km - corner_km) // cell_km, 0, [columns - 1, rows - 1]).astype(int)
         shares = np.zeros((len(points_km), len(centres_km)))
         zones = np.arange(len(points_km))[:, None]
         np.add.at(shares, (zones, at[..., 1] * columns + at[..., 0]), 1 / _POINTS_PER_ZONE)
-        flows = _mixed_with_uniform(scenario, city, zone_flows) @ shares
-        flows *= (
-            city.trips_per_day if scenario.demand.replay_day else scenario.demand.requests_per_day
-        )
+        flows = _mixed_with_uniform(scenario, shapes, zone_flows) @ shares
+        flows *= day_volume(scenario, usual)
         pickups = zone_flows[:, 0].sum(axis=0) + 1e-12
         line_km = (pickups * zone_line_km) @ shares / (pickups @ shares + 1e-30)
-        # On a street grid, trips are 4 / pi times their straight line on average.
-        stretch = layout.detour_factor * (
-            1 if scenario.travel.grid_angle_deg is None else 4 / np.pi
-        )
+        origin, destination = np.nonzero(pairs)
+        sample = np.arange(len(origin)) % _POINTS_PER_ZONE
+        trips_km = points_km[origin, sample], points_km[destination, sample - 1]
+        stretch = travel.mean_km_per_line_km(scenario, *trips_km, pairs[origin, destination])
         mean_line_km = max(float(np.average(zone_line_km, weights=pickups)), 0.01)
         wanted = np.flatnonzero(shares.any(axis=0))
     else:
-        flows, stretch = np.zeros((1, 2, len(centres_km))), layout.detour_factor
+        flows, stretch = np.zeros((1, 2, len(centres_km))), km_per_line_km(scenario.layout)
         mean_line_km = max(float(size_km.mean()) / 3, 0.01)
         line_km, wanted = np.full(len(centres_km), mean_line_km), np.arange(len(centres_km))
 
@@ -118,46 +131,42 @@ def _build(scenario: Scenario) -> Forecast:
     )
 
 
-def _city_of_demand(scenario: Scenario) -> City | None:
-    """The city whose pattern the requests follow, unless they are given or it is elsewhere."""
+def _usual_demand(scenario: Scenario) -> UsualDemand | None:
+    """The pattern that the requests follow, unless they are given or it cannot be had."""
     if scenario.demand.requests is not None:
         return None
     try:
-        return scenario.load_city()
-    except OpenhailError:
+        return scenario.geography.usual_demand
+    except (ScenarioError, DataError):
         return None
 
 
 @functools.lru_cache(maxsize=8)
-def _zone_pattern(city: City, weekday: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Shares of a day's trips (96, 2, Z), mean straight lines (Z,), and points in each zone."""
-    zones = len(city.zone_ids)
+def _zone_pattern(shapes: Zones, usual: UsualDemand, weekday: int | None) -> _ZonePattern:
+    zones = len(shapes.ids)
     points_km = pattern.draw_points(
-        pattern.zone_shapes(city),
+        pattern.zone_shapes(shapes),
         np.arange(zones).repeat(_POINTS_PER_ZONE),
         np.random.default_rng(0),
     ).reshape(zones, _POINTS_PER_ZONE, 2)
-    on_day = city.demand_weekday == weekday
-    count = city.demand_count * on_day if on_day.any() else city.demand_count
-    quarter = (city.demand_quarter - int(DAY_START_S // QUARTER_S)) % QUARTERS_PER_DAY
+    on_day = usual.count * (usual.weekday == weekday)
+    count, quarter = on_day if on_day.any() else usual.count, usual.simulated_quarter
     flows = [
         np.bincount(quarter * zones + end, count, QUARTERS_PER_DAY * zones).reshape(-1, zones)
-        for end in (city.demand_origin, city.demand_destination)
+        for end in (usual.origin, usual.destination)
     ]
-    pairs = np.bincount(city.demand_origin * zones + city.demand_destination, count, zones**2)
+    pairs = np.bincount(usual.origin * zones + usual.destination, count, zones**2)
     pairs, middles_km = pairs.reshape(zones, zones), points_km.mean(axis=1)
     spread = points_km.var(axis=1).sum(axis=1)
     squares = ((middles_km[:, None] - middles_km) ** 2).sum(axis=2) + spread[:, None] + spread
     line_km = (pairs * np.sqrt(squares)).sum(axis=1) / np.maximum(pairs.sum(axis=1), 1)
-    return np.stack(flows, axis=1) / count.sum(), line_km, points_km
+    return _ZonePattern(np.stack(flows, axis=1) / count.sum(), pairs, line_km, points_km)
 
 
-def _mixed_with_uniform(scenario: Scenario, city: City, flows: np.ndarray) -> np.ndarray:
+def _mixed_with_uniform(scenario: Scenario, zones: Zones, flows: np.ndarray) -> np.ndarray:
     demand = scenario.demand
     flows = flows + demand.uniform_times * (flows.mean(axis=0) - flows)
-    sides = city.triangles_km[:, 1:] - city.triangles_km[:, :1]
-    area = np.bincount(city.triangle_zone, np.abs(np.linalg.det(sides)))
-    uniform = flows.sum(axis=2, keepdims=True) * area / area.sum()
+    uniform = flows.sum(axis=2, keepdims=True) * zones.areas_km2 / zones.areas_km2.sum()
     share = np.array([[demand.uniform_origins], [demand.uniform_destinations]])
     return flows + share * (uniform - flows)
 
@@ -170,20 +179,18 @@ def _reach_lists(
     cell_km: float,
     reach_km: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """List the `wanted` cells that each spot can reach, nearest first, then one that it cannot."""
-    angle_deg = scenario.travel.grid_angle_deg
-    turn = np.exp(1j * math.radians(angle_deg or 0))
-    cells = centres_km[wanted] @ [1, 1j]
-    lists = []
-    for spot in spots_km @ [1, 1j]:
-        apart = cells - spot
-        is_own = np.maximum(np.abs(apart.real), np.abs(apart.imag)) <= cell_km / 2
-        apart *= turn
-        km = np.abs(apart) if angle_deg is None else np.abs(apart.real) + np.abs(apart.imag)
-        km = np.where(is_own, 0, km * scenario.layout.detour_factor)
-        near = np.flatnonzero(km <= reach_km)
-        near = near[np.argsort(km[near], kind="stable")]
-        rows = np.empty(len(near) + 1, desk.REACH)
-        rows["cell"], rows["km"] = np.append(wanted[near], 0), np.append(km[near], np.inf)
-        lists.append(rows)
+    """List the `wanted` cells that each spot can reach, soonest first, then one that it cannot.
+
+    A drive's time is stored as km at the usual speed, so that one list serves the whole day.
+    """
+    cells_km, lists = centres_km[wanted], []
+    for start in range(0, len(spots_km), _SPOTS_AT_ONCE):
+        from_km = spots_km[start : start + _SPOTS_AT_ONCE, None]
+        is_own = np.abs(cells_km - from_km).max(axis=2) <= cell_km / 2
+        for km in np.where(is_own, 0, scenario.geography.drives(from_km, cells_km, 0).usual_km):
+            near = np.flatnonzero(km <= reach_km)
+            near = near[np.argsort(km[near], kind="stable")]
+            rows = np.empty(len(near) + 1, state.REACH)
+            rows["cell"], rows["km"] = np.append(wanted[near], 0), np.append(km[near], np.inf)
+            lists.append(rows)
     return np.concatenate(lists), np.cumsum([0, *map(len, lists[:-1])])

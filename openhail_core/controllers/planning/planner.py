@@ -7,10 +7,10 @@ import numpy as np
 from openhail_core.controllers.planning.base import (
     Outlook,
     PlanningController,
-    check_flag,
-    new_brain,
+    new_policy,
 )
-from openhail_core.controllers.planning.kernels.desk import NETWORK
+from openhail_core.controllers.planning.kernels.state import NETWORK
+from openhail_core.controllers.rules import check_flag
 from openhail_core.scenario.settings import Scenario
 
 
@@ -53,4 +53,4 @@ class PlannerController(PlanningController):
 
     def __init__(self, scenario: Scenario, kerbside: bool = True) -> None:
         settings = dataclasses.asdict(self.weights) | {"kerbside": check_flag("kerbside", kerbside)}
-        super().__init__(scenario, settings, new_brain(np.zeros(1, NETWORK)))
+        super().__init__(scenario, settings, new_policy(np.zeros(1, NETWORK)))

@@ -10,12 +10,12 @@ import numpy as np
 from openhail_core.controllers.planning.base import (
     Outlook,
     PlanningController,
-    check_flag,
-    new_brain,
+    new_policy,
 )
-from openhail_core.controllers.planning.kernels.desk import NETWORK
+from openhail_core.controllers.planning.checkpoint import find_checkpoint, read_checkpoint
+from openhail_core.controllers.planning.kernels.state import NETWORK
+from openhail_core.controllers.rules import check_flag
 from openhail_core.errors import ScenarioError
-from openhail_core.learning.checkpoint import read_checkpoint, shipped_checkpoint
 from openhail_core.scenario.settings import Scenario
 
 # The features depend on these, so changing them needs a new checkpoint version.
@@ -34,11 +34,11 @@ class NetworkController(PlanningController):
             network[name] = weights[name]
         settings = dataclasses.asdict(OUTLOOK)
         settings |= {"learned": True, "kerbside": check_flag("kerbside", kerbside)}
-        super().__init__(scenario, settings, new_brain(network))
+        super().__init__(scenario, settings, new_policy(network))
 
 
 class PpoController(NetworkController):
-    """Runs the best policy of `checkpoint`, by default the shipped one.
+    """Runs the best policy of `checkpoint`: a path, or the name of a shipped one.
 
     `kerbside` is as for the planner.
     """
@@ -48,6 +48,6 @@ class PpoController(NetworkController):
     ) -> None:
         if not isinstance(checkpoint, str | os.PathLike | None):
             raise ScenarioError(f"checkpoint is {checkpoint!r}, but it should be a file's path.")
-        saved = read_checkpoint(shipped_checkpoint() if checkpoint is None else Path(checkpoint))
+        saved = read_checkpoint(find_checkpoint(checkpoint))
         weights = {name: saved.array(f"best.{name}", NETWORK[name].shape) for name in LAYER_NAMES}
         super().__init__(scenario, weights, kerbside)

@@ -45,7 +45,10 @@ class Relaxation:
         self.row_limit[self.leave[heads:]] = self.row_limit[self.once] = 1.0
         self.row_limit[self.energy[0]] = network.start_kwh
         self.rides, self.energy_flows = self._ride_columns(), self._energy_columns()
-        self._head_tree, self._tail_tree = EndTree(network.heads), EndTree(network.tails)
+        self._head_tree, self._tail_tree = (
+            EndTree(network.heads, True),
+            EndTree(network.tails, False),
+        )
 
     def certify(self, prices: np.ndarray) -> float:
         """Return the bound that these prices, of which none is negative, prove.
@@ -61,8 +64,8 @@ class Relaxation:
         proof[self.once] = 0.0
         np.maximum.at(proof, self.once[self._request_of_ride], profits(self.rides, proof))
         from_energy = self.energy_flows.limit * profits(self.energy_flows, proof).clip(0)
-        bound = (self.row_limit * proof).sum() + from_energy.sum() + network.bonus
-        return float(bound + _ROUNDING * (1.0 + bound + proof.sum()))
+        bound = (self.row_limit * proof).sum() + from_energy.sum() + network.constant
+        return float(bound + _ROUNDING * (1.0 + abs(bound) + abs(network.constant) + proof.sum()))
 
     def propose_links(self, prices: np.ndarray, haste: float) -> np.ndarray:
         """Return each end's most profitable link, were there a toll of `haste` a km on its time.
@@ -117,7 +120,7 @@ class Relaxation:
         heads["worth"] = prices[self.enter]
         heads["credit"] = -np.interp(_at_post_km(network.heads), periods.edges_km, to_come)
         tails["credit"] = np.interp(-_at_post_km(network.tails), periods.edges_km, to_come)
-        return _Market(heads, tails, Terms(per_km, network.on_grid, network.in_order), cheapest)
+        return _Market(heads, tails, Terms(per_km, network.ways, network.in_order), cheapest)
 
     def _last_links(self, market: _Market) -> np.ndarray:
         """Return what each tail earns by the better end of a day: stop, or go and charge."""
@@ -138,21 +141,24 @@ class Relaxation:
             (self.once[request], index, 1.0),
             (self.energy[period], index, network.kwh_per_km * network.ride_km[request]),
         )
-        return Columns(matrix, network.net_fare[request], np.full(len(head), np.inf))
+        gain = network.net_fare[request] + network.lost_cost - network.wait_cost[head]
+        return Columns(matrix, gain, np.full(len(head), np.inf))
 
     def _energy_columns(self) -> Columns:
-        """The kWh charged in each period, then the kWh that each passes on to the next."""
+        """The kWh charged in each period, then the kWh that each passes on or ends with."""
         periods, count = self.network.periods, len(self.energy)
-        charged, kept = np.arange(count), np.arange(count, 2 * count - 1)
+        charged, kept = np.arange(count), np.arange(count, 2 * count)
         matrix = self._matrix(
-            2 * count - 1,
+            2 * count,
             (self.energy, charged, -1.0),
             (self.plug, charged, 1.0),
-            (self.energy[:-1], kept, 1.0),
-            (self.energy[1:], kept, -1.0),
+            (self.energy, kept, 1.0),
+            (self.energy[1:], kept[:-1], -1.0),
         )
-        gain = np.concatenate([-periods.cost_per_kwh, np.zeros(count - 1)])
-        limit = np.concatenate([periods.supply_kwh, np.full(count - 1, self.network.storage_kwh)])
+        gain = np.concatenate(
+            [-periods.cost_per_kwh, np.zeros(count - 1), [self.network.left_per_kwh]]
+        )
+        limit = np.concatenate([periods.supply_kwh, np.full(count, self.network.storage_kwh)])
         return Columns(matrix, gain, limit)
 
     def _matrix(
@@ -169,7 +175,7 @@ def profits(columns: Columns, prices: np.ndarray) -> np.ndarray:
 
 def _at_post_km(ends: np.ndarray) -> np.ndarray:
     """Return the last time at a post before a head, or minus the first after a tail."""
-    return ends["clock_km"] - ends["post_km"]
+    return ends["clock_km"] - ends["post_clock_km"]
 
 
 def _spread(first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

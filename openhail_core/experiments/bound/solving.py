@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from openhail_core.env.seeding import check_seed
 from openhail_core.experiments.bound.network import build_network
+from openhail_core.experiments.bound.options import check_covered
 from openhail_core.experiments.bound.pdhg import Columns, improve
 from openhail_core.experiments.bound.relaxation import LINK, Relaxation, profits
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
+from openhail_core.schema.seeding import check_seed
 
 
 class _Pass(NamedTuple):
@@ -31,9 +32,11 @@ _BUSY_SHARE, _FEW_REQUESTS = 0.25, 500
 def upper_bound(scenario: ScenarioSource, seed: int) -> float:
     """Return a reward that no controller can pass on this seed's episode, even knowing the future.
 
-    The effort is fixed by the episode, not by the clock, so the result is repeatable.
+    The effort is fixed by the episode, not by the clock, so the result is repeatable. Raises
+    ScenarioError for an option that the bound does not cover, such as pooling.
     """
     scenario, seed = load_scenario(scenario), check_seed(seed)
+    check_covered(scenario)
     coarse = Relaxation(build_network(scenario, seed, slots=1))
     bound, prices = _minimise(coarse, np.zeros(len(coarse.row_limit)), _COARSE)
     ride_km, edges_km = coarse.network.ride_km, coarse.network.periods.edges_km
@@ -58,7 +61,7 @@ def _minimise(relaxation: Relaxation, prices: np.ndarray, plan: _Pass) -> tuple[
     """
     network, random = relaxation.network, np.random.default_rng(0)
     rides, flows = relaxation.rides, relaxation.energy_flows
-    fare = _typical(network.net_fare)
+    fare = _typical(network.net_fare + network.lost_cost)
     ride_km = _typical(network.ride_km)
     price_scale = np.full(len(prices), fare)
     price_scale[relaxation.energy] /= _typical(network.ride_km * network.kwh_per_km)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from openhail_rail.building.problems import Times, UnusableError
-from openhail_rail.building.services import Event, Stop, replacements_of
+from openhail_rail.building.services import Event, Stop, number_of, replacements_of
 from openhail_rail.building.timetable import Timetable
 from openhail_rail.grading import grade_plan
 from openhail_rail.plan import Change, plan_to_json, unchanged
@@ -22,14 +22,11 @@ def _delays(run: Run, day: Day) -> dict[int, tuple[int | None, int | None]]:
     A replacement train counts as the run that it replaces.
     """
     delays: dict[int, tuple[int | None, int | None]] = {}
-    for train in (run.train, *replacements_of(run.train)):
-        for stop in day.get(train, []):
+    for stops in _services_of(run, day):
+        for stop in stops:
             index = run.index_of.get(stop.station)
             if index is None:
                 continue
-            off_min = abs(stop.scheduled_min[1] - run.calls[index].departure_min)
-            if train == run.train and off_min > _SAME_TIMETABLE_MIN:
-                raise UnusableError("the archive has another timetable; give it as the timetable")
             arrival, departure = delays.get(index, (None, None))
             if arrival is None and stop.arrival and not stop.arrival.cancelled:
                 arrival = _late_min(stop.arrival, run.calls[index].arrival_min)
@@ -37,6 +34,24 @@ def _delays(run: Run, day: Day) -> dict[int, tuple[int | None, int | None]]:
                 departure = _late_min(stop.departure, run.calls[index].departure_min)
             delays[index] = arrival, departure
     return dict(sorted(delays.items()))
+
+
+def _services_of(run: Run, day: Day) -> list[list[Stop]]:
+    """Return the services of the run's number that keep its times, and then its replacements."""
+
+    def fits(stop: Stop) -> bool:
+        index = run.index_of.get(stop.station)
+        off_min = 0 if index is None else stop.scheduled_min[1] - run.calls[index].departure_min
+        return abs(off_min) <= _SAME_TIMETABLE_MIN
+
+    def numbered(*numbers: int) -> list[list[Stop]]:
+        return [stops for train, stops in day.items() if number_of(train) in numbers]
+
+    same_number = numbered(number_of(run.train))
+    fitting = [stops for stops in same_number if all(map(fits, stops))]
+    if same_number and not fitting:
+        raise UnusableError("the archive has another timetable; give it as the timetable")
+    return fitting + numbered(*replacements_of(run.train))
 
 
 def _late_min(event: Event, due_min: int) -> int:

@@ -4,7 +4,7 @@ import hashlib
 import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from openhail_rail.building.problems import (
     disrupted_problems,
     open_line_problem,
 )
-from openhail_rail.building.services import Services, read_archive, read_timetable
+from openhail_rail.building.services import LeftOut, Services, read_archive, read_timetable
 from openhail_rail.building.timetable import DayType, Timetable, usual_timetables
 from openhail_rail.clock import DAY_MIN
 from openhail_rail.floor import floor_cost
@@ -75,6 +75,7 @@ class BuildReport:
     tasks_proven: int
     disruptions_left_out: dict[str, int]
     tasks_left_out: dict[str, int]
+    services_left_out: dict[str, int] = field(default_factory=dict)
 
 
 class _CachedSolution(Stored):
@@ -91,14 +92,15 @@ def build_pack(
 ) -> BuildReport:
     """Write a pack and its solutions to `out`. `cache` keeps each solver run for later builds."""
     limits = limits or Limits()
+    services_left_out: LeftOut = {}
     timetables = usual_timetables(
-        read_timetable(sources.timetable, line, sources.timetable_zone), line
+        read_timetable(sources.timetable, line, sources.timetable_zone, services_left_out), line
     )
     _require_legal(line, timetables)
     disruptions, disruptions_left_out = read_disruptions(sources.disruptions, line)
     archive: Services = {}
     for path in sources.archives:
-        archive.update(read_archive(path, line))
+        archive.update(read_archive(path, line, services_left_out))
     candidates = []
     for disruption in disruptions:
         try:
@@ -128,6 +130,7 @@ def build_pack(
         tasks_proven=len(solved),
         disruptions_left_out=dict(disruptions_left_out.most_common()),
         tasks_left_out=dict(tasks_left_out.most_common()),
+        services_left_out=dict(Counter(services_left_out.values()).most_common()),
     )
 
 

@@ -3,12 +3,12 @@
 import json
 import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from openhail_core.errors import DataError
-from openhail_rail.building.tables import read_rows
+from openhail_rail.building.tables import FLAGS, plain_heading, read_rows
 from openhail_rail.course import Course
 from openhail_rail.line import Line
 
@@ -79,16 +79,10 @@ def _read_tracks(path: Path) -> dict[str, _Track]:
     tracks = {}
     try:
         for feature in json.loads(path.read_bytes())["features"]:
-            facts = feature["properties"]
-            if facts["open_line"]:
-                lon_lat = np.array(feature["geometry"]["coordinates"], dtype=float)[:, :2]
-                tracks[str(facts["id"]).upper()] = _Track(
-                    float(facts["km_from"]),
-                    float(facts["km_to"]),
-                    float(facts["length_km"]),
-                    lon_lat,
-                )
-    except (OSError, ValueError, LookupError, TypeError) as error:
+            facts = {plain_heading(key): value for key, value in feature["properties"].items()}
+            if FLAGS[str(facts["openline"] or "").strip().lower().removesuffix(".0")]:
+                tracks[str(facts["id"]).strip().upper()] = _read_track(facts, feature["geometry"])
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise DataError(
             f"{path} is not GeoJSON of tracks with id, open_line, km_from, km_to and length_km: "
             f"{error!r}"
@@ -96,6 +90,22 @@ def _read_tracks(path: Path) -> dict[str, _Track]:
     if not tracks:
         raise DataError(f"{path} marks no track as open_line.")
     return tracks
+
+
+def _read_track(facts: dict[str, Any], geometry: dict[str, Any]) -> _Track:
+    points = geometry["coordinates"]
+    if geometry["type"].lower() == "multilinestring":
+        points = [point for part in points for point in part]
+    lon_lat = np.array(points, dtype=float)[:, :2]
+    # A line is shorter than 1,000 km, so a comma is a decimal mark.
+    from_km, to_km, length_km = (
+        float(str(facts[key]).replace(",", ".")) for key in ("kmfrom", "kmto", "lengthkm")
+    )
+    if not (
+        (abs(lon_lat) <= (180, 90)).all() and 0 < length_km < 1000 and abs(to_km - from_km) > 0
+    ):
+        raise ValueError(f"track {facts['id']} needs longitudes, latitudes and a length in km")
+    return _Track(from_km, to_km, length_km, lon_lat)
 
 
 def _merge(spans_km: list[tuple[float, float]]) -> list[tuple[float, float]]:

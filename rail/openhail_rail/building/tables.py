@@ -6,7 +6,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -14,8 +14,12 @@ from typing import TextIO
 from dateutil import parser
 
 from openhail_core.errors import DataError
+from openhail_core.scenario.numbers import is_ambiguous, parse_number, without_grouping
 
+FLAGS = dict.fromkeys(("true", "1", "yes", "waar"), True)
+FLAGS |= dict.fromkeys(("false", "0", "no", "onwaar", ""), False)
 _MAX_TITLE_LINES = 50
+_ZONE_OFFSETS_S = {"CET": 3600, "CEST": 7200}
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.]\d{2,4}\b")
 
 
@@ -37,6 +41,16 @@ class Row:
             raise self.error(f"{name} is {self[name]!r}, which is not a plain number below 1000.")
         return float(self[name].replace(",", "."))
 
+    def minutes(self, name: str) -> int:
+        """Read whole minutes, so that 1,200 can only have a thousands separator. Blank is 0."""
+        text = self[name] or "0"
+        if is_ambiguous(text) and text.endswith("000"):
+            raise self.error(f"{name} is {text!r}, which is ambiguous. Write plain digits.")
+        number = parse_number(without_grouping(text) if is_ambiguous(text) else text)
+        if number is None or abs(number) > 1e6:
+            raise self.error(f"{name} is {text!r}, which is not a number of minutes.")
+        return round(number)
+
     def identifier(self, name: str) -> str:
         """Read a whole number that names something, whatever number format it was given."""
         match = re.fullmatch(r"(\d+|\d{1,3}(?:[,.' \xa0\u202f]\d{3})+)(?:[.,]00?)?", self[name])
@@ -46,9 +60,9 @@ class Row:
 
     def flag(self, name: str) -> bool:
         text = self[name].lower()
-        if text not in ("true", "1", "yes", "waar", "false", "0", "no", "onwaar", ""):
+        if text not in FLAGS:
             raise self.error(f"{name} is {self[name]!r}; write true or false.")
-        return text in ("true", "1", "yes", "waar")
+        return FLAGS[text]
 
 
 def read_rows(path: Path, *layouts: Mapping[str, str]) -> Iterator[Row]:
@@ -65,7 +79,7 @@ def read_rows(path: Path, *layouts: Mapping[str, str]) -> Iterator[Row]:
         raise DataError(f"Cannot read {path}: {error}") from error
 
 
-def _plain(heading: str) -> str:
+def plain_heading(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.lower())
 
 
@@ -92,17 +106,26 @@ def _find_header(
     for number, text in enumerate(islice(file, _MAX_TITLE_LINES), start=1):
         for delimiter in ",;\t|":
             header = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
-            headings = [_plain(cell) for cell in header]
+            headings = [plain_heading(cell) for cell in header]
             for layout in layouts:
-                missing = [name for name in layout.values() if _plain(name) not in headings]
+                missing = [name for name in layout.values() if plain_heading(name) not in headings]
                 if not missing:
-                    columns = {key: headings.index(_plain(name)) for key, name in layout.items()}
+                    columns = {
+                        key: headings.index(plain_heading(name)) for key, name in layout.items()
+                    }
                     return number, delimiter, header, columns
                 fewest_missing = min(fewest_missing, missing, key=len)
     raise DataError(
         f"{path} has no header row with the columns {', '.join(fewest_missing)}. "
         "It must be a CSV file in UTF-8, with the publisher's headings."
     )
+
+
+def _offset_s(zone_name: str | None, written_s: int | None) -> int | None:
+    """The parser would pass over a zone's name that it does not know, and leave the time in UTC."""
+    if written_s is None and zone_name and zone_name not in _ZONE_OFFSETS_S:
+        raise ValueError(zone_name)
+    return _ZONE_OFFSETS_S.get(zone_name or "") if written_s is None else written_s
 
 
 class TimeReader:
@@ -132,11 +155,22 @@ class TimeReader:
             return datetime.fromisoformat(text)
         except ValueError:
             pass
+        if re.fullmatch(r"[34]\d{4}([.,]\d+)?", text):  # a spreadsheet's serial number
+            seconds = round(float(text.replace(",", ".")) * 86_400)
+            if (moment := datetime(1899, 12, 30) + timedelta(seconds=seconds)).year >= 2000:
+                return moment
+        # The parser would read UTC+2 as POSIX does, two hours behind, and refuse +0000 UTC.
+        text = re.sub(r"(?i)(UTC|GMT)(?=[-+]\d)|(?<=[-+]\d{4}) [A-Z]{3,4}$", "", text)
         day_first = self._day_first and _DAY_AND_MONTH.match(text) is not None
         try:
             # The parser fills in missing parts from its default; two defaults expose that.
             one, other = (
-                parser.parse(text, dayfirst=day_first, default=datetime(year, year % 10, year % 10))
+                parser.parse(
+                    text,
+                    dayfirst=day_first,
+                    tzinfos=_offset_s,
+                    default=datetime(year, year % 10, year % 10),
+                )
                 for year in (2001, 2003)
             )
             if one == other:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Literal
 
 from openhail_core.errors import DataError
-from openhail_rail.building.services import Services, Stop, is_replacement
+from openhail_rail.building.services import Services, Stop, is_replacement, number_of
 from openhail_rail.line import Line
 from openhail_rail.task import Call, Run
 
@@ -33,7 +33,7 @@ def usual_timetables(services: Services, line: Line) -> dict[DayType, Timetable]
         pattern = tuple(
             (train, tuple(stop.as_scheduled() for stop in stops))
             for train, stops in sorted(trains.items())
-            if not is_replacement(train)
+            if not is_replacement(train) and not _is_relisted(train, trains)
         )
         seen[day_type(day)][pattern] += 1
     timetables = {}
@@ -42,6 +42,14 @@ def usual_timetables(services: Services, line: Line) -> dict[DayType, Timetable]
         usual = max(patterns, key=lambda pattern: (patterns[pattern], len(pattern)))
         timetables[kind] = make_timetable([make_run(line, *train) for train in usual], line)
     return timetables
+
+
+def _is_relisted(train: str, trains: dict[str, list[Stop]]) -> bool:
+    """A run that is cancelled and then worked after all is listed as two services."""
+    first = str(number_of(train))
+    if train == first:
+        return False
+    return trains[train][0].scheduled_min[1] < trains[first][-1].scheduled_min[0]
 
 
 def make_run(line: Line, train: str, stops: tuple[Stop, ...]) -> Run:

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from openhail_core.env.actions import Action
 from openhail_core.errors import MalformedActionError
+from openhail_core.schema.codes import move_code
 from openhail_core.wire.arrays import DTYPES
 
 
@@ -15,12 +15,12 @@ class Sizes(NamedTuple):
     locations: int
 
 
-def dense_action(action: dict[str, Any], sizes: Sizes) -> Action:
+def dense_action(action: dict[str, Any], sizes: Sizes) -> tuple[Any, ...]:
     """The environment checks the dense forms' shapes and ranges, as it does in process."""
     for dense, sparse in (("serve", "assignments"), ("reposition", "moves")):
         if dense in action and sparse in action:
             raise MalformedActionError(f"The action has both {dense} and {sparse}. Give one.")
-    return (
+    orders = (
         codes_of("serve", action["serve"])
         if "serve" in action
         else _serve(action.get("assignments", ()), sizes),
@@ -29,6 +29,7 @@ def dense_action(action: dict[str, Any], sizes: Sizes) -> Action:
         else _reposition(action.get("moves", ()), sizes),
         action.get("epoch", -1.0),
     )
+    return (*orders, action["routes"]) if action.get("routes") else orders
 
 
 def codes_of(name: str, codes: Any) -> Any:
@@ -62,7 +63,7 @@ def _reposition(moves: Any, sizes: Sizes) -> np.ndarray:
         if reposition[vehicle]:
             raise MalformedActionError(f"{name} names vehicle {vehicle} a second time. Keep one.")
         location = _below(sizes.locations, move["location"], name, "location")
-        reposition[vehicle] = 2 * location + 1 + move.get("charge", False)
+        reposition[vehicle] = move_code(location, move.get("charge", False))
     return reposition
 
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, WithJsonSc
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
-from openhail_core.controllers.registry import DISPATCHERS
+from openhail_core.engine.autopilot import DISPATCHERS
 
 strict = with_config(ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True))
 IN_ORDER = Field(union_mode="left_to_right")
@@ -73,8 +73,20 @@ class Action(TypedDict, total=False):
     """The sparse form of `serve`."""
     moves: Annotated[list[Move], FAIL_FAST]
     """The sparse form of `reposition`."""
+    routes: dict[Annotated[str, Field(pattern=r"^[0-9]{1,9}$")], Annotated[list[Whole], FAIL_FAST]]
+    """Under pooling, a vehicle's whole order of stops as request ids, by the vehicle's number."""
     epoch: float
     """A time at which to be asked again, in seconds; 0 or less asks for nothing."""
+
+
+Name = Annotated[str, Field(max_length=100)]
+
+
+@strict
+class ChoiceOptions(TypedDict):
+    k: Annotated[int, Field(ge=1, le=100)]
+    asks: Annotated[list[Name], Field(max_length=3)]
+    low_soc: float
 
 
 @strict
@@ -85,10 +97,18 @@ class Open(TypedDict):
     """Let this controller assign requests, and ask the agent at clock ticks only."""
     num_envs: NotRequired[Annotated[int, Field(ge=1, lt=2**53)]]
     """The number of members, each an environment of its own; 1 if left out."""
+    extra_info: NotRequired[Annotated[list[Name], Field(max_length=16)]]
+    """Further keys for `info`, such as `vehicle_rewards`."""
+    choice: NotRequired[ChoiceOptions]
+    """Make the members choice envs, which only the WebSocket's `choose` changes."""
     city_digest: NotRequired[Annotated[str, Field(max_length=128)] | None]
     """Refuse unless the server's copy of the city has this digest."""
+    streets_digest: NotRequired[Annotated[str, Field(max_length=128)] | None]
+    """Likewise for the city's streets, where the scenario drives on them."""
     label: NotRequired[Annotated[str, Field(max_length=200)] | None]
     """What onlookers see as the session's name."""
+    idempotency_key: NotRequired[Annotated[str, Field(min_length=16, max_length=200)] | None]
+    """Random text, kept secret. The same call with the same key gives the same session."""
 
 
 @strict
@@ -127,6 +147,8 @@ class Observe(View, Read):
 class ResetChange(Read, total=False):
     seed: Seed | None
     """Without one, the next seed of a stream that the last given seed started."""
+    replay_day: Name | None
+    """A recorded day, such as 2019-03-05, whose trips are this episode's requests."""
 
 
 @strict
@@ -135,10 +157,21 @@ class StepChange(Read):
 
 
 @strict
+class DialogueState(TypedDict):
+    answers: Annotated[list[Whole], FAIL_FAST]
+    owed: float
+    reward: float
+    masked: bool
+    terminated: bool
+
+
+@strict
 class RestoreChange(Read):
     snapshot: Binary
     redraw_seed: NotRequired[Seed | None]
     """Draw the requests still to come afresh, from this seed."""
+    dialogue: NotRequired[DialogueState]
+    """In a session of choice envs, what came with the snapshot."""
 
 
 @strict
@@ -182,6 +215,28 @@ class Batch(Numbered):
 
 
 @strict
+class Travel(TypedDict):
+    from_km: PackedArray
+    """The x and the y of each drive's start, one after the other."""
+    to_km: PackedArray
+    at_s: PackedArray
+
+
+@strict
+class Choose(TypedDict):
+    answers: PackedArray
+    """One for each member, or -1 to leave it as it is."""
+    resets: NotRequired[Annotated[list[MemberReset], FAIL_FAST]]
+    """These members begin a new episode instead. Each needs a seed."""
+    number: NotRequired[Annotated[int, Field(ge=1, lt=2**53)]]
+
+
+@strict
+class StartLog(Read, total=False):
+    stretches: bool
+
+
+@strict
 class Nothing(TypedDict):
     pass
 
@@ -190,10 +245,20 @@ SCHEMAS: dict[str, TypeAdapter[Any]] = {
     "open": TypeAdapter(Open),
     "describe": TypeAdapter(Nothing),
     "scenario": TypeAdapter(Nothing),
+    "zones": TypeAdapter(Nothing),
+    "demand": TypeAdapter(Nothing),
+    "streets": TypeAdapter(Nothing),
+    "travel": TypeAdapter(Travel),
     "reset": TypeAdapter(Reset),
     "step": TypeAdapter(Step),
     "restore": TypeAdapter(Restore),
     "batch": TypeAdapter(Batch),
+    "choose": TypeAdapter(Choose),
+    "check_action": TypeAdapter(StepChange),
+    "start_log": TypeAdapter(StartLog),
+    "insertion_costs": TypeAdapter(Read),
+    "log": TypeAdapter(Read),
+    "scene": TypeAdapter(Read),
     "observation": TypeAdapter(Observe),
     "masks": TypeAdapter(Masks),
     "summary": TypeAdapter(Read),

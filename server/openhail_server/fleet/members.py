@@ -5,13 +5,12 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from xxhash import xxh3_64_intdigest
-
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.errors import OpenhailError, SnapshotError
+from openhail_core.sampling.checkpoints import checkpoints
 from openhail_core.scenario.settings import Scenario
 from openhail_server.fleet.actions import Sizes, dense_action
-from openhail_server.fleet.admission import estimate_memory_bytes
+from openhail_server.fleet.memory import estimate_env_bytes
 
 # A validated reset, step or restore, with its `op`.
 Change = dict[str, Any]
@@ -26,35 +25,57 @@ def _seed(seed: int | str | None) -> int | None:
 
 
 class Member:
-    def __init__(self, scenario: Scenario, dispatcher: str | None) -> None:
-        self.env = OpenhailEnv(scenario, dispatcher=dispatcher)
+    def __init__(self, scenario: Scenario, dispatcher: str | None, extra_info: Any = ()) -> None:
+        self.env = OpenhailEnv(scenario, dispatcher, extra_info=extra_info)
+        self.logs_stretches: bool | None = None  # None without a log
+        self.most_bytes = estimate_env_bytes(scenario)  # which a busier replayed day raises
         self.episodes = 0  # resets and restores so far
         self.steps = 0  # in this episode
         self._sizes = Sizes(*scenario.sizes)
+        self._is_interrupted = False
+
+    def interrupt(self) -> None:
+        """Make the change under way raise, and every later one. Any thread may call this."""
+        self._is_interrupted = True
+        self.env.interrupt()
+
+    def _raise_if_interrupted(self) -> None:
+        if self._is_interrupted:
+            raise InterruptedError
 
     def apply(self, change: Change) -> Outcome:
+        self._raise_if_interrupted()
         if change["op"] == "step":
             action = dense_action(change["action"], self._sizes)
             reward, terminated, info = self.env.advance(action)
             self.steps += 1
             return {"reward": reward, "terminated": terminated, "truncated": False, "info": info}
-        if change["op"] == "reset":
-            outcome = {"info": self.env.reset(seed=_seed(change.get("seed")))[1]}
-        else:
-            self._restore(change["snapshot"], _seed(change.get("redraw_seed")))
-            outcome = {}
+        with checkpoints(self._raise_if_interrupted):
+            if change["op"] == "reset":
+                seed, options = _seed(change.get("seed")), {"replay_day": change.get("replay_day")}
+                outcome = {"info": self.env.reset(seed=seed, options=options)[1]}
+            else:
+                self._restore(change["snapshot"], _seed(change.get("redraw_seed")))
+                outcome = {}
         self.episodes += 1
         self.steps = self.env.summary().epochs
         return outcome
 
     def _restore(self, saved: bytes, redraw_seed: int | None) -> None:
-        if len(saved) > estimate_memory_bytes(self.env.scenario):
+        if len(saved) > self.most_bytes:
             self._new_env().restore(saved)  # which names any plainer fault
             raise SnapshotError("The snapshot holds more requests than its scenario can draw.")
         self.env.restore(saved, redraw_seed)
 
     def _new_env(self) -> OpenhailEnv:
-        return OpenhailEnv(self.env.scenario, dispatcher=self.env.dispatcher)
+        return OpenhailEnv(self.env.scenario, self.env.dispatcher, extra_info=self.env.extra_info)
+
+    def start_log(self, stretches: bool) -> None:
+        self.env.start_log(stretches)
+        self.logs_stretches = bool(self.logs_stretches) or stretches
+
+    def stretches_logged(self) -> int:
+        return int(self.env.episode.state.control[0]["logged"]) if self.episodes else 0
 
     def check_step(self, change: Change) -> None:
         self.env.check_action(dense_action(change["action"], self._sizes))
@@ -63,25 +84,29 @@ class Member:
         return float(self.env.packed_observation["time"])
 
     def checksum(self, with_requests: bool) -> int:
-        env = self.env
-        return xxh3_64_intdigest(env.snapshot()) if with_requests else env.state_checksum()
+        return self.env.state_checksum(with_requests)
 
     def save(self) -> dict[str, Any]:
+        self._raise_if_interrupted()
         return {
             "snapshot": self.env.snapshot() if self.episodes else None,
             # As text, since it holds integers too long for msgpack.
             "random": json.dumps(self.env.np_random.bit_generator.state),
             "episodes": self.episodes,
             "steps": self.steps,
+            "logs_stretches": self.logs_stretches,
         }
 
     def load(self, saved: dict[str, Any]) -> None:
+        self._raise_if_interrupted()
         if saved["snapshot"] is None:
             self.env = self._new_env()
         else:
             self.env.restore(saved["snapshot"])
         self.env.np_random.bit_generator.state = json.loads(saved["random"])
         self.episodes, self.steps = saved["episodes"], saved["steps"]
+        if saved.get("logs_stretches") is not None:
+            self.start_log(saved["logs_stretches"])
 
 
 def member_of(members: list[Member], call: dict[str, Any]) -> Member:

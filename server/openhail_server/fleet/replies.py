@@ -15,6 +15,10 @@ class Requests(TypedDict, total=False):
     dest: list[Point]
     process_time: list[float]
     distance_km: list[float]
+    id: list[int]
+    party: list[int]
+    latest_pickup: list[float]
+    latest_drop_off: list[float]
 
 
 class Chargers(TypedDict, total=False):
@@ -40,6 +44,25 @@ class Vehicles(TypedDict, total=False):
     used_charger: list[int]
     target_charger: list[int]
     activity: list[int]
+    node: list[int]
+    position: list[Point]
+    turn_loc: list[Point]
+    turn_time: list[float]
+    turn_Q: list[float]
+    turn_node: list[int]
+    load: list[int]
+    stop_count: list[int]
+
+
+class Stops(TypedDict, total=False):
+    """Where vehicles hold stops: one row for each vehicle, with its stops in the first columns."""
+
+    loc: list[list[Point]]
+    time: list[list[float]]
+    latest: list[list[float]]
+    request: list[list[int]]
+    change: list[list[int]]
+    node: list[list[int]]
 
 
 class Observation(TypedDict, total=False):
@@ -50,6 +73,7 @@ class Observation(TypedDict, total=False):
     request: Requests
     chargers: Chargers
     V: Vehicles
+    stops: Stops
     cost_per_kwh: float
     speed_kmh: float
 
@@ -68,6 +92,10 @@ class Info(TypedDict, total=False):
     mean_soc: float
     charger_occupancy: list[int]
     charger_queue: list[int]
+    vehicle_rewards: list[float]
+    requests_issued_by_zone: list[int]
+    requests_lost_by_zone: list[int]
+    request_ids: list[int]
     rejected: int
 
 
@@ -76,6 +104,12 @@ class MaskPair(TypedDict):
 
     assignment: list[list[bool]]
     reposition: list[list[bool]]
+
+
+class InsertionCosts(TypedDict):
+    """Slots × vehicles: the seconds of driving added, or null where there is no insertion."""
+
+    costs_s: list[list[float | None]]
 
 
 class Shown(TypedDict):

@@ -6,22 +6,22 @@ from typing import Annotated, Any
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from starlette.routing import WebSocketRoute
 
-from openhail_core.env.summary import Summary
 from openhail_core.errors import DataError
 from openhail_core.scenario.city import bundled_cities, load_city
 from openhail_core.scenario.loading import bundled_scenarios, load_scenario
-from openhail_server import metrics
-from openhail_server.decoding import decode_json, decode_msgpack, read_body, validate
-from openhail_server.encoding import respond
+from openhail_core.schema.summary import Summary
 from openhail_server.fleet import calls, replies
 from openhail_server.fleet.admission import offered_cities
-from openhail_server.fleet.answering import Answerer, Call, is_short
-from openhail_server.fleet.opening import open_session
+from openhail_server.fleet.handlers import Call, CallHandler, is_short
+from openhail_server.fleet.recovery import open_session
 from openhail_server.fleet.session import FleetSession
 from openhail_server.fleet.websocket import FleetSocket
-from openhail_server.openapi import body, errors
+from openhail_server.http.decoding import decode_json, decode_msgpack, read_body, validate
+from openhail_server.http.encoding import respond
+from openhail_server.http.openapi import body, errors
+from openhail_server.runtime import metrics
 from openhail_server.service import Service, ServiceDependency
-from openhail_server.sessions import in_thread
+from openhail_server.sessions.threads import in_thread
 from openhail_server.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ async def _answer(
     )
     with metrics.CALL_SECONDS.labels(op).time():
         return await session.run(
-            lambda: respond(request, Answerer(session).answer(op, call), status), short=short
+            lambda: respond(request, CallHandler(session).answer(op, call), status), short=short
         )
 
 
@@ -148,6 +148,7 @@ _change_route("step", calls.Step, replies.StepReply, "Give orders and go to the 
 _change_route("restore", calls.Restore, replies.ObservationReply, "Go on from a snapshot.")
 _change_route("batch", calls.Batch, replies.BatchReply, "Reset, step or restore several members.")
 _read_route("summary", Summary, "The episode's totals so far.")
+_read_route("insertion_costs", replies.InsertionCosts, "Under pooling, the cost of each insertion.")
 _read_route("scenario", replies.ScenarioReply, "The scenario, with its locations written out.")
 _read_route("snapshot", replies.SnapshotReply, "The episode's whole state, for `restore`.")
 _read_route("check", replies.CheckReply, "Test the state's invariants, and give its checksum.")

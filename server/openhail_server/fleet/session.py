@@ -10,26 +10,32 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from openhail_core.env.packing import ObservationFormat
+from openhail_core.env.extra_info import EXTRA_INFO
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.errors import OpenhailError
+from openhail_core.scenario.replaying import on_day, parse_day
 from openhail_core.scenario.settings import Scenario
+from openhail_core.schema.observation_layout import ObservationFormat
+from openhail_core.setups.choice_batch import ChoiceBatch
+from openhail_core.wire.arrays import unpack_array
+from openhail_core.wire.deltas import REPEATED_IN_INFO
 from openhail_core.wire.errors import NumberError, RecoveryError, StorageError
-from openhail_server import metrics
 from openhail_server.fleet.actions import Sizes
-from openhail_server.fleet.admission import admit_scenario
+from openhail_server.fleet.admission import admit_scenario, most_requests
+from openhail_server.fleet.choices import apply_to_choices, new_choices
 from openhail_server.fleet.members import Change, Member, Outcome, apply_changes, member_of
-from openhail_server.journal import Journal, storage_error
-from openhail_server.sessions import Session
+from openhail_server.fleet.memory import estimate_env_bytes, estimate_log_bytes
+from openhail_server.fleet.preparation import require_prepared
+from openhail_server.fleet.short_calls import short_calls
+from openhail_server.runtime import metrics
+from openhail_server.sessions.journal import Journal, rules_version_of, storage_error
+from openhail_server.sessions.store import NotReadyError, Session
 from openhail_server.settings import Settings
 
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-# Without a dispatcher, a step's work is about linear in the fleet: this many take under 1 ms.
-_SHORT_VEHICLES = 10_000
-_SHORT_MASK_CELLS = 500_000
 # The state's checksum reads the whole fleet, so a short step pays for it only now and then.
 _CHECKSUM_EVERY = 64
 # A journal starts again from a snapshot when its replay would take this long or read this much.
@@ -39,12 +45,13 @@ _NOT_PART_OF_A_CHANGE = ("number", "fields", "masks")
 
 
 class FleetSession(Session):
-    """Apart from `is_short` and `read`, its methods must be called through `run`."""
+    """Call its methods through `run`, apart from `interrupt`, `read` and the `is_` ones."""
 
     kind = "fleet"
     scenario: Scenario
     sizes: Sizes
     packing: ObservationFormat
+    check_memory: Callable[[Session], None]  # the store's
     _snapshot_is_due: bool
 
     def __init__(self, order: dict[str, Any], memory_bytes: int, settings: Settings) -> None:
@@ -57,6 +64,8 @@ class FleetSession(Session):
         self.num_envs: int = order.get("num_envs", 1)
         self.journal: Journal | None = None
         self.members: list[Member] = []  # Empty while the session is on disk only.
+        self.choices: ChoiceBatch | None = None
+        self._log_bytes: dict[int, int] = {}  # what `memory_bytes` holds for each member's log
         self.number = 0
         self._last: tuple[list[Change], list[Outcome]] = [], []
         self._short_steps = self._short_masks = False
@@ -70,13 +79,24 @@ class FleetSession(Session):
             self._start_journal_over()
 
     def _build(self, scenario: Scenario) -> None:
+        require_prepared(scenario, choices="choice" in self.order)
         self.scenario, self.packing = scenario, ObservationFormat(scenario)
-        sizes = self.sizes = Sizes(*scenario.sizes)
-        self.members = [Member(scenario, self.dispatcher) for _ in range(self.num_envs)]
-        # A member costs about as much, however small, as 500 vehicles.
-        vehicles = self.num_envs * max(sizes.vehicles, 500)
-        self._short_steps = self.dispatcher is None and vehicles <= _SHORT_VEHICLES
-        self._short_masks = vehicles * (sizes.slots + sizes.locations) <= _SHORT_MASK_CELLS
+        self.sizes = Sizes(*scenario.sizes)
+        members = []
+        for _ in range(self.num_envs):
+            self.raise_if_ended()
+            members.append(Member(scenario, self.dispatcher, self.order.get("extra_info", ())))
+        if "choice" in self.order:
+            self.choices = new_choices(members, self.order["choice"])
+        self.members = members
+        self._short_steps, self._short_masks = short_calls(scenario, self.dispatcher, self.num_envs)
+
+    def is_set_up(self) -> bool:
+        return bool(self.members)
+
+    def interrupt(self) -> None:
+        for member in self.members:
+            member.interrupt()
 
     def is_short(self, masks: bool = False) -> bool:
         """Whether the next step is known to take about a millisecond at most."""
@@ -106,16 +126,22 @@ class FleetSession(Session):
         members = self.loaded()
         if number is not None and number != self.number + 1:
             return self._repeat(changes, number)
+        if changes[0]["op"] == "choose" and not self.choices:
+            raise OpenhailError("choose needs a session that was opened with choice.")
         are_steps = True
-        for change in changes:
+        for change in changes[0].get("resets", ()) if self.choices else changes:
+            member = member_of(members, change)
             if change["op"] != "step":
                 are_steps = False
-            elif (steps := member_of(members, change).steps) >= self.settings.max_epochs:
-                self.settings.check("max_epochs", steps + 1, "This would be epoch {}")
-        is_heavy = not are_steps or self.dispatcher is not None
+                self._admit_day(member, change.get("replay_day"))
+            elif member.steps >= self.settings.max_epochs:
+                self.settings.check("max_epochs", member.steps + 1, "This would be epoch {}")
+            elif member.logs_stretches:
+                self._admit_log(change.get("member", 0))
+        is_heavy = not self.choices and (not are_steps or self.dispatcher is not None)
         started_s = time.perf_counter()
         try:
-            outcomes = apply_changes(members, changes, is_heavy)
+            outcomes = self._apply(changes, is_heavy)
         except OpenhailError:
             raise
         except Exception:
@@ -127,6 +153,44 @@ class FleetSession(Session):
             self._replay_s += time.perf_counter() - started_s
             self._record(self.journal, changes, outcomes, is_heavy)
         return outcomes
+
+    def _apply(self, changes: list[Change], is_heavy: bool) -> list[Outcome]:
+        if self.choices:
+            return apply_to_choices(self.choices, self.members, changes)
+        return apply_changes(self.members, changes, is_heavy)
+
+    def _admit_day(self, member: Member, day: str | None) -> None:
+        if day is not None:
+            replayed = on_day(self.scenario, parse_day(day))
+            found = "An episode may have {} requests"
+            self.settings.check("max_requests", most_requests(replayed), found)
+            more_bytes = max(estimate_env_bytes(replayed) - member.most_bytes, 0)
+            self._grow(more_bytes)
+            member.most_bytes += more_bytes
+
+    def _admit_log(self, index: int) -> None:
+        needed_bytes = estimate_log_bytes(self.scenario, self.members[index].stretches_logged())
+        if (more_bytes := needed_bytes - self._log_bytes.get(index, 0)) > 0:
+            self._grow(more_bytes)
+            self._log_bytes[index] = needed_bytes
+
+    def start_log(self, call: dict[str, Any]) -> None:
+        member, stretches = member_of(self.members, call), call.get("stretches", True)
+        if self.choices:
+            raise OpenhailError("A session opened with choice keeps no log.")
+        if stretches:
+            self._admit_log(call.get("member", 0))
+        member.start_log(stretches)
+        if self.journal:
+            self._start_journal_over()
+
+    def _grow(self, more_bytes: int) -> None:
+        self.memory_bytes += more_bytes
+        try:
+            self.check_memory(self)
+        except OpenhailError:
+            self.memory_bytes -= more_bytes
+            raise
 
     def _repeat(self, changes: list[Change], number: int) -> list[Outcome]:
         last_changes, outcomes = self._last
@@ -159,6 +223,8 @@ class FleetSession(Session):
             except StorageError as error:
                 log.warning("Session %s keeps its long journal: %s", self.watch_id, error.__cause__)
                 self._snapshot_at(journal.size)
+            except InterruptedError:
+                pass  # The call is in the journal, and so is answered.
         else:
             # Put off until the next call, which then knows to leave the event loop.
             self._snapshot_is_due = (
@@ -172,18 +238,25 @@ class FleetSession(Session):
         for change, outcome in zip(changes, outcomes, strict=True):
             member = self.members[change.get("member", 0)]
             checksum = None
-            if thorough or outcome["terminated"]:
-                checksum = member.checksum(with_requests=change["op"] != "step")
+            if (thorough or outcome.get("terminated")) and member.episodes:
+                checksum = member.checksum(with_requests=change["op"] not in ("step", "choose"))
             evidence.append([outcome.get("reward"), member.now_s(), checksum])
         return evidence
 
     def _start_journal_over(self) -> None:
         assert self.journal is not None
-        header = {"order": self.order, "watch_id": self.watch_id, "bytes": self.memory_bytes}
+        header = {
+            "order": self.order,
+            "watch_id": self.watch_id,
+            "bytes": self.memory_bytes,
+            "shared_bytes": self.shared_bytes,
+            "rules_version": self.scenario.rules_version,
+        }
         state = {
             "number": self.number,
             "last": self._last,
             "members": [member.save() for member in self.members],
+            "choices": self.choices and self.choices.save(),
         }
         self.journal.start_over(header, state)
         self._snapshot_at(self.journal.size)
@@ -203,8 +276,11 @@ class FleetSession(Session):
         if self._failure is None and self.journal:
             try:
                 self._replay(self.journal)
+            except NotReadyError:
+                raise
             except Exception as error:
                 self.members = []
+                self.raise_if_ended()
                 if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
                     raise storage_error(error) from error
                 self._failure = f"its journal cannot be replayed: {error}".rstrip(".")
@@ -221,14 +297,21 @@ class FleetSession(Session):
         if header is None or state is None:
             raise RecoveryError("its first records are damaged")
         order = self.order
-        self._build(admit_scenario(order["scenario"], self.settings, order["city_digest"]))
+        scenario = admit_scenario(order["scenario"], self.settings, order)
+        self._build(scenario.under_rules(rules_version_of(header)))
         for member, saved in zip(self.members, state["members"], strict=True):
             member.load(saved)
+        if self.choices:
+            self.choices.load(state["choices"])
         self.number, self._last = state["number"], tuple(state["last"])
+        for outcome in self._last[1]:
+            # A repeat of the last call is answered from this, perhaps in JSON.
+            for key in outcome.get("info", {}).keys() & {*REPEATED_IN_INFO, *EXTRA_INFO}:
+                outcome["info"][key] = unpack_array(outcome["info"][key])
         self._snapshot_at(journal.size)
         started_s = time.perf_counter()
         for changes, evidence in records:
-            outcomes = apply_changes(self.members, changes, is_heavy=False)
+            outcomes = self._apply(changes, is_heavy=False)
             self.number += 1
             self._last = changes, outcomes
             thorough = all(checksum is not None for _, _, checksum in evidence)
@@ -240,7 +323,7 @@ class FleetSession(Session):
         self._replay_s = time.perf_counter() - started_s
 
     def release(self) -> None:
-        self.members, self._last = [], ([], [])
+        self.members, self.choices, self._last = [], None, ([], [])
         if self.journal:
             self.journal.remove()
 

@@ -19,15 +19,16 @@ from openhail_core.wire.errors import (
     UnreadableMessageError,
     pack_error,
 )
-from openhail_server import metrics
-from openhail_server.decoding import check_depth, decode_msgpack, validate
-from openhail_server.failures import report
-from openhail_server.fleet.answering import Answerer, Call, is_short
+from openhail_core.wire.polling import BusyPoll
 from openhail_server.fleet.calls import SCHEMAS
-from openhail_server.fleet.opening import open_session
+from openhail_server.fleet.handlers import Call, CallHandler, is_short
+from openhail_server.fleet.recovery import open_session
 from openhail_server.fleet.session import FleetSession
-from openhail_server.sessions import SessionStore, in_thread
-from openhail_server.shortcut import EXTENSION, Shortcut
+from openhail_server.http.decoding import check_shape, decode_msgpack, validate
+from openhail_server.http.errors import report
+from openhail_server.runtime import metrics
+from openhail_server.sessions.store import SessionStore
+from openhail_server.sessions.threads import in_thread
 
 _OPEN_WITHIN_S = 60
 # Calls sent without waiting for replies are already queued, so nothing else would get a turn.
@@ -51,25 +52,26 @@ class FleetSocket:
         with suppress(OSError), metrics.CONNECTIONS.track_inprogress():
             await send({"type": "websocket.accept", "subprotocol": chosen})
             async with asyncio.timeout(_OPEN_WITHIN_S) as deadline:
-                conversation = Conversation(self.store, deadline)
+                connection = Connection(self.store, deadline)
                 try:
-                    greeting = conversation.greet(chosen, scope["path_params"].get("session_id"))
+                    greeting = connection.greet(chosen, scope["path_params"].get("session_id"))
                     await send({"type": "websocket.send", "bytes": pack(greeting)})
                     if "error" not in greeting:
-                        shortcut = scope.get("extensions", {}).get(EXTENSION) or Shortcut()
-                        await conversation.run(receive, send, shortcut)
+                        await connection.run(receive, send)
                     await send({"type": "websocket.close"})
                 finally:
-                    conversation.leave()
+                    connection.leave()
 
 
-class Conversation:
+class Connection:
     def __init__(self, store: SessionStore, deadline: asyncio.Timeout) -> None:
         self._store = store
         self._settings = store.settings
         self._deadline = deadline
-        self._answerer: Answerer | None = None
-        self._is_over = False
+        self._handler: CallHandler | None = None
+        self._is_over = self._is_polling = False
+        self._busy_poll = BusyPoll()
+        self._loop = asyncio.get_running_loop()
 
     def greet(self, subprotocol: str | None, session_id: str | None) -> dict[str, Any]:
         try:
@@ -82,62 +84,48 @@ class Conversation:
                 self._join(self._store.get(session_id, FleetSession))
         except OpenhailError as error:
             return pack_error(report(error))
-        return {"protocol": PROTOCOL_VERSION, "limits": self._settings.limits}
+        settings = self._settings
+        return {
+            "protocol": PROTOCOL_VERSION,
+            "limits": settings.limits,
+            "replica": settings.replica,
+        }
 
     def _join(self, session: FleetSession) -> None:
-        self._answerer = Answerer(session)
+        self._handler = CallHandler(session)
         self._deadline.reschedule(None)
-        session.attach(self._hang_up)
+        session.attach(self._disconnect)
 
-    def _hang_up(self) -> None:
+    def _disconnect(self) -> None:
         self._deadline.reschedule(0)
 
     def leave(self) -> None:
-        if self._answerer:
-            self._answerer.session.detach(self._hang_up)
+        if self._handler:
+            self._handler.session.detach(self._disconnect)
 
-    async def run(self, receive: Receive, send: Send, shortcut: Shortcut) -> None:
+    async def run(self, receive: Receive, send: Send) -> None:
         calls = 0
         while not self._is_over:
-            shortcut.answer = self._reply_at_once
-            try:
-                event = await receive()
-            finally:
-                shortcut.answer = None
+            event = await receive()
+            self._busy_poll.end()
             if event["type"] != "websocket.receive":
                 raise ConnectionResetError
-            await send({"type": "websocket.send", "bytes": await self._reply(event.get("bytes"))})
+            # Taken out, so that a large message is not kept while the client is silent.
+            await send(
+                {"type": "websocket.send", "bytes": await self._reply(event.pop("bytes", None))}
+            )
+            self._busy_poll.begin()
+            if not self._is_polling:
+                self._poll()
             calls += 1
             if calls % _CALLS_IN_A_ROW == 0:
                 await asyncio.sleep(0)
 
-    def _reply_at_once(self, data: bytes) -> bytes | None:
-        """Answer a short call. Anything else, a bad message included, is left to `_reply`."""
-        answerer = self._answerer
-        if answerer is None or len(data) > _LONG_MESSAGE_BYTES:
-            return None
-        session = answerer.session
-        if not (session.is_free() and session.is_short()):
-            return None
-        try:
-            message = decode_msgpack(data, self._settings)
-            call_id = self._take_id(message)
-            op, delta = _take_op(message)
-            call = validate(SCHEMAS[op], message, self._settings)
-        except Exception:
-            return None
-        session.touch()
-        if op == "ping":
-            return pack({"id": call_id, "result": {}})
-        if not is_short(session, op, call):
-            return None
-        started_s = time.perf_counter()
-        try:
-            reply = pack({"id": call_id, "result": answerer.answer(op, call, delta)})
-        except Exception as error:
-            return self._refusal(call_id, error)
-        _TIMERS[op].observe(time.perf_counter() - started_s)
-        return reply
+    def _poll(self) -> None:
+        # With a callback due, the loop looks at all its sockets and does not sleep.
+        self._is_polling = self._busy_poll.goes_on()
+        if self._is_polling:
+            self._loop.call_soon(self._poll)
 
     async def _reply(self, data: bytes | None) -> bytes:
         call_id = None
@@ -163,13 +151,13 @@ class Conversation:
             return self._refusal(call_id, error)
 
     def _refusal(self, call_id: int | None, error: Exception) -> bytes:
-        if self._answerer and not isinstance(error, OpenhailError):
-            self._answerer.forget()
+        if self._handler and not isinstance(error, OpenhailError):
+            self._handler.forget()
         return pack({"id": call_id, **pack_error(report(error))})
 
     def _take_id(self, message: Any) -> int | None:
         if type(message) is not dict:
-            check_depth(message, self._settings)
+            check_shape(message, self._settings)
             raise OpenhailError("The message should be a map with an op.")
         call_id = message.pop("id", None)
         if call_id is not None and type(call_id) is not int:
@@ -179,22 +167,22 @@ class Conversation:
     async def _answer(
         self, call_id: int | None, op: str, call: Call, delta: bool, is_long: bool
     ) -> bytes:
-        answerer = self._answerer
+        handler = self._handler
         if op == "open":
-            if answerer:
+            if handler:
                 raise OpenhailError("This connection has a session. Use another for a second.")
             self._deadline.reschedule(None)
             try:
                 self._join(await open_session(self._store, call))
             finally:
-                if not self._answerer:
-                    self._deadline.reschedule(asyncio.get_running_loop().time() + _OPEN_WITHIN_S)
-            answerer, op = self._answerer, "describe"
-        if answerer is None:
+                if not self._handler:
+                    self._deadline.reschedule(self._loop.time() + _OPEN_WITHIN_S)
+            handler, op = self._handler, "describe"
+        if handler is None:
             if op == "ping":
                 return pack({"id": call_id, "result": {}})
             raise SessionLostError("This connection has no session yet. Send `open` first.")
-        session = answerer.session
+        session = handler.session
         session.touch()
         if op == "close":
             self.leave()
@@ -203,7 +191,7 @@ class Conversation:
         if op in ("close", "ping"):
             return pack({"id": call_id, "result": {}})
         return await session.run(
-            lambda: pack({"id": call_id, "result": answerer.answer(op, call, delta)}),
+            lambda: pack({"id": call_id, "result": handler.answer(op, call, delta)}),
             short=not is_long and is_short(session, op, call),
         )
 

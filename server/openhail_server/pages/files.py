@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 
+from openhail_server.pages.caching import UncachedApi
 from openhail_server.service import Service
 
 _STATIC = Path(__file__).with_name("static")
@@ -35,9 +36,15 @@ async def _front_door() -> Response:
     return RedirectResponse("/web/")
 
 
+async def _api_page() -> Response:
+    return FileResponse(_STATIC / "docs/index.html", headers=_HEADERS)
+
+
 def install(app: FastAPI, service: Service) -> None:
     # Windows' registry may call it text/plain, which browsers refuse to run as a module.
     mimetypes.add_type("text/javascript", ".js")
     app.add_api_route("/", _front_door, include_in_schema=False)
+    app.add_api_route("/docs", _api_page, include_in_schema=False)
+    app.add_middleware(UncachedApi)
     for folder in sorted(_STATIC.iterdir()):
         app.mount(f"/{folder.name}", PageFiles(directory=folder, html=True))

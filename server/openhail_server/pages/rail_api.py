@@ -1,5 +1,6 @@
 """The read-only JSON behind the rail leaderboard, the train graph and the 3D replay."""
 
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -7,18 +8,28 @@ from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
-from openhail_rail import Results, Task, UnknownTaskError, load_course, load_results, replay_plan
+from openhail_core.errors import DataError
+from openhail_rail import (
+    Results,
+    Task,
+    Transcript,
+    UnknownTaskError,
+    load_course,
+    load_transcript,
+    replay_plan,
+)
 from openhail_rail.course import COURSE_FILE
+from openhail_rail.leaderboard import Leaderboard
 from openhail_rail.line import load_line
-from openhail_server.decoding import read_body, validate
-from openhail_server.encoding import JSON, to_json
+from openhail_server.agents.messages import Name, read_json
+from openhail_server.agents.rail import served_pack
 from openhail_server.fleet.calls import strict
-from openhail_server.openapi import body, errors
-from openhail_server.openenv.messages import Name, read_json
-from openhail_server.openenv.rail import served_pack
+from openhail_server.http.decoding import read_body, validate
+from openhail_server.http.encoding import JSON, to_json
+from openhail_server.http.openapi import body, errors
 from openhail_server.pages.surroundings import load_surroundings
 from openhail_server.service import Service, ServiceDependency
-from openhail_server.sessions import in_thread
+from openhail_server.sessions.threads import in_thread
 from openhail_server.settings import Settings
 
 router = APIRouter(prefix="/api/rail", tags=["Rail pages"], responses=errors(404, 422))
@@ -33,6 +44,21 @@ class PlanToReplay(TypedDict):
     """A plan, or its JSON text."""
 
 
+class RunSetApart(TypedDict):
+    results: Results
+    reason: str
+
+
+class SkippedFile(TypedDict):
+    file: str
+    reason: str
+
+
+class SetApart(TypedDict):
+    runs: list[RunSetApart]
+    skipped: list[SkippedFile]
+
+
 _PLAN_TO_REPLAY = TypeAdapter(PlanToReplay)
 
 
@@ -43,11 +69,9 @@ def install(app: FastAPI, service: Service) -> None:
     app.include_router(router)
 
 
-def _results(settings: Settings) -> list[Results]:
-    """Read each time, so that a new entrant shows at once. The user's wins a clash of names."""
-    folders = (served_pack(settings.rail_pack).folder / "results", settings.rail_results)
-    found = {(r.split, r.entrant): r for folder in folders if folder for r in load_results(folder)}
-    return sorted(found.values(), key=lambda results: -results.standing.mean_reward)
+def _leaderboard(settings: Settings) -> Leaderboard:
+    """Read each time, so that a new entrant shows at once."""
+    return Leaderboard(served_pack(settings.rail_pack), settings.rail_results)
 
 
 def _task(settings: Settings, task_id: str) -> Task:
@@ -57,23 +81,14 @@ def _task(settings: Settings, task_id: str) -> Task:
         raise HTTPException(404, str(error)) from None
 
 
-def _plans(settings: Settings, task_id: str) -> Json:
-    return {
-        results.entrant: attempt.plan
-        for results in _results(settings)
-        for attempt in results.attempts
-        if attempt.task_id == task_id and attempt.plan is not None
-    }
-
-
 @router.get("/tasks")
 def list_rail_tasks(service: ServiceDependency) -> Json:
     """Every task, with the entrants that have a plan for it."""
-    pack, entrants = served_pack(service.settings.rail_pack), dict[str, list[str]]()
-    for results in _results(service.settings):
-        for attempt in results.attempts:
-            if attempt.plan is not None:
-                entrants.setdefault(attempt.task_id, []).append(results.entrant)
+    board, entrants = _leaderboard(service.settings), dict[str, list[str]]()
+    pack = board.pack
+    for entry in sorted(board.entries, key=lambda each: each.set_apart is not None):
+        for task_id in {each.task_id for each in entry.results.attempts if board.can_replay(each)}:
+            entrants.setdefault(task_id, []).append(entry.results.entrant)
     splits = sorted(pack.splits, key=lambda split: split != "eval")
     views = [view for split in splits for view in pack.views(split)]
     tasks = [view | {"entrants": entrants.get(view["task_id"], [])} for view in views]
@@ -82,20 +97,58 @@ def list_rail_tasks(service: ServiceDependency) -> Json:
 
 @router.get("/leaderboard")
 def rail_leaderboard(service: ServiceDependency) -> list[Results]:
-    """Each entrant's standing, plans and grades on each split that it ran, best first."""
-    return _results(service.settings)
+    """The standing, plans and grades of each run over a whole split of this pack, best first."""
+    entries = _leaderboard(service.settings).entries
+    return [entry.results for entry in entries if not entry.set_apart]
+
+
+@router.get("/set-apart")
+def rail_runs_set_apart(service: ServiceDependency) -> SetApart:
+    """The runs that are not ranked, and the files that hold no results, each with the reason."""
+    board = _leaderboard(service.settings)
+    return {
+        "runs": [
+            {"results": e.results, "reason": e.set_apart} for e in board.entries if e.set_apart
+        ],
+        "skipped": [
+            {"file": _shown(path.name, path), "reason": _shown(reason, path)}
+            for path, reason in board.skipped.items()
+        ],
+    }
+
+
+def _shown(text: str, path: Path) -> str:
+    """Leave out the server's folders. A file's name may hold bytes that are no text."""
+    return text.replace(str(path), path.name).encode(errors="replace").decode()
+
+
+@router.get("/transcript")
+def rail_transcript(
+    service: ServiceDependency, task: str, entrant: str, rollout: int = 0
+) -> Transcript:
+    """What a model read and wrote in one attempt."""
+    for entry, attempt in _leaderboard(service.settings).attempts(task, entrant):
+        if attempt.rollout == rollout and attempt.transcript:
+            try:
+                return load_transcript(entry.path.parent, attempt.transcript)
+            except DataError:
+                missing = f"transcripts/{attempt.transcript} is missing or damaged."
+                raise HTTPException(404, missing) from None
+    raise HTTPException(404, f"The entrant {entrant[:100]!r} has no such transcript.")
 
 
 @router.get("/replay")
 def replay_stored_plan(service: ServiceDependency, task: str, entrant: str | None = None) -> Json:
-    """What happens under an entrant's plan; without an entrant, if nothing is changed."""
+    """What happens under an entrant's first plan; without an entrant, if nothing is changed."""
     settings = service.settings
     found = _task(settings, task)
     if entrant is None:
         return replay_plan(found, [])
-    if (plan := _plans(settings, task).get(entrant)) is None:
-        raise HTTPException(404, f"The entrant {entrant[:100]!r} has no plan for this task.")
-    return replay_plan(found, plan)
+    board = _leaderboard(settings)
+    for _, attempt in board.attempts(task, entrant):
+        if board.can_replay(attempt):
+            return replay_plan(found, attempt.plan)
+    raise HTTPException(404, f"The entrant {entrant[:100]!r} has no plan for this task.")
 
 
 @router.post("/replay", responses=errors(400, 413), openapi_extra=body(PlanToReplay))

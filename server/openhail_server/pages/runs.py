@@ -9,13 +9,15 @@ from fastapi import APIRouter, FastAPI, Query, Request, Response
 from openhail_core.controllers.registry import BUILT_IN
 from openhail_core.errors import MissingExtraError, OpenhailError, ScenarioError
 from openhail_core.recording.recorder import record
+from openhail_core.scenario.loading import bundled_scenarios, load_scenario
 from openhail_core.scenario.settings import Scenario
-from openhail_server.encoding import JSON
+from openhail_core.schema.seeding import check_seed
 from openhail_server.fleet.admission import admit_scenario, most_requests
-from openhail_server.openapi import errors
-from openhail_server.pages.library import RECORDING_HEADERS
+from openhail_server.http.encoding import JSON
+from openhail_server.http.openapi import errors
+from openhail_server.pages.results_api import RECORDING_HEADERS
 from openhail_server.service import Service
-from openhail_server.sessions import in_thread
+from openhail_server.sessions.threads import in_thread
 from openhail_server.settings import Settings
 
 _KEPT_RECORDINGS = 8
@@ -34,18 +36,23 @@ class Runner:
         """The built-in controllers."""
         return list(BUILT_IN)
 
+    def list_runnable(self) -> list[str]:
+        """The bundled scenarios that are small enough for a page to start."""
+        most = self._settings.max_page_requests
+        return [name for name in bundled_scenarios() if most_requests(load_scenario(name)) <= most]
+
     async def run_scenario(
         self,
         request: Request,
-        scenario: str,
+        scenario: Annotated[str, Query(examples=["manhattan-100"])],
         controller: str = "nearest",
-        seed: Annotated[int, Query(ge=0, lt=2**63)] = 0,
+        seed: Annotated[str, Query(max_length=100, description="A whole number.")] = "0",
     ) -> Response:
         """The recording of a bundled scenario's episode under a built-in controller."""
         # Any other name would have the server import a module of the caller's choosing.
         if controller not in BUILT_IN:
             raise ScenarioError(f"controller is {controller!r}. Choose from {', '.join(BUILT_IN)}.")
-        key = scenario, controller, seed
+        key = scenario, controller, check_seed(int(seed) if seed.isdecimal() else seed)
         if key not in self._kept:
             admitted = await in_thread(self._admit, scenario)
             async with self._turn:
@@ -91,5 +98,6 @@ def install(app: FastAPI, service: Service) -> None:
     runner = Runner(service.settings)
     router = APIRouter(prefix="/api/fleet", tags=["Pages"], responses=errors(422))
     router.get("/controllers")(runner.list_controllers)
+    router.get("/runnable")(runner.list_runnable)
     router.get("/run")(runner.run_scenario)
     app.include_router(router)

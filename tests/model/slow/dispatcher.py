@@ -11,9 +11,11 @@ from openhail_core.errors import InfeasibleActionError
 from openhail_core.scenario.loading import load_scenario, with_overrides
 from tests.model.slow import rules
 from tests.model.slow.books import EPOCH_NAMES
+from tests.model.slow.by_time import INSTANT_S
+from tests.model.slow.insertion import Insertion
 from tests.model.slow.model import next_tick_s
 from tests.model.slow.vehicle import DROPPED_OFF
-from tests.model.slow.world import INSTANT_S, World
+from tests.model.slow.world import World
 
 
 class DispatchedByHand:
@@ -31,7 +33,7 @@ class DispatchedByHand:
         return self.observation, info
 
     def step(self, action):
-        _, wishes, asked_s = action
+        _, wishes, asked_s = action[:3]
         decisions, now_s = self.scenario.decisions, float(self.observation["time"])
         serve, reposition = self._dispatch()
         skipped = self._apply_wishes(wishes, serve, reposition)
@@ -63,7 +65,10 @@ class DispatchedByHand:
         """Return the controller's action, less its orders for vehicles not at a ride's end."""
         serve, reposition, _ = self.controller(self.observation)
         states = rules.after_rides(self.world, self.observation, serve)
-        return serve, np.where([kind == DROPPED_OFF for _, _, kind in states], reposition, 0)
+        stands = np.array([kind == DROPPED_OFF for _, _, kind in states])
+        if self.scenario.decisions.kerbside:
+            stands &= reposition % 2 == 0
+        return serve, np.where(stands, reposition, 0)
 
     def _apply_wishes(self, wishes, serve, reposition):
         """Write the agent's feasible orders over the dispatcher's, and count the others."""
@@ -107,6 +112,8 @@ class DispatchedByHand:
 def slow_controller(name, scenario):
     """Return the dispatcher's rule by brute force."""
     world = World(load_scenario(scenario))
+    if name == "insertion":
+        return Insertion(world, dispatches=True)
 
     def controller(observation):
         serve, reposition, epoch = rules.nearest(world, observation)

@@ -6,6 +6,7 @@ It shares no code with the engine and has the env's interface, so that one test 
 import copy
 import math
 from collections import Counter
+from operator import itemgetter
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from openhail_core.errors import InfeasibleActionError
 from openhail_core.scenario.loading import load_scenario
 from tests.model.slow import rules
 from tests.model.slow.books import EPOCH_NAMES, reward_parts, summarise
+from tests.model.slow.by_time import INSTANT_S
 from tests.model.slow.vehicle import (
     CHARGING,
+    DRIVING_TO_LOCATION,
     DROPPED_OFF,
     GOING_TO_CHARGE,
     IDLE,
@@ -23,7 +26,7 @@ from tests.model.slow.vehicle import (
     SERVING,
     Vehicle,
 )
-from tests.model.slow.world import INSTANT_S, Request, World
+from tests.model.slow.world import Request, World
 
 
 class SlowModel:
@@ -40,25 +43,42 @@ class SlowModel:
         twin.fleet = [copy.copy(vehicle) for vehicle in self.fleet]
         twin.future, twin.slots = list(self.future), list(self.slots)
         twin.totals = Counter(self.totals)
+        twin.pickup_s, twin.drop_off_s = dict(self.pickup_s), dict(self.drop_off_s)
         return twin
 
     def reset(self, seed=None):
-        given, start = self.scenario.demand.requests, self.scenario.fleet.start
-        trips_km = given.distance_km or map(
-            self.world.distance_km, given.origin_km, given.destination_km
-        )
-        requests = map(Request, given.time_s, given.origin_km, given.destination_km, trips_km)
-        self.future = sorted(requests, key=lambda request: request.time_s)
-        self.slots = []
+        start, snap = self.scenario.fleet.start, self.world.travel.snap
+        self.requests = self._requests()
+        self.future, self.slots = list(self.requests), []
+        # By the id of each request served.
+        self.pickup_s, self.drop_off_s, self.shared = {}, {}, frozenset()
         self.now_s, self.epoch_type = self.scenario.horizon.start_s, -1
         self.fleet = [
-            Vehicle(spec, position, self.now_s, energy_kwh, self.midpoint, self.now_s)
+            Vehicle(spec, snap(position), self.now_s, energy_kwh, self.midpoint, self.now_s)
             for spec, position, energy_kwh in zip(
                 self.world.specs, start.position_km, start.energy_kwh, strict=True
             )
         ]
         self.totals = Counter()
         return self.observe(), self._info(self.totals)
+
+    def _requests(self):
+        given, travel = self.scenario.demand.requests, self.world.travel
+        ends = [list(map(travel.snap, each)) for each in (given.origin_km, given.destination_km)]
+        trips_km = None if self.scenario.travel.streets or self.world.pools else given.distance_km
+        count = len(given.time_s)
+        rows = zip(
+            given.time_s,
+            *ends,
+            trips_km or map(travel.distance_km, *ends),
+            given.party or [1] * count,
+            given.patience_s or [math.inf] * count,
+            strict=True,
+        )
+        return [
+            Request(*trip, number, party, trip[0] + patience_s)
+            for number, (*trip, party, patience_s) in enumerate(sorted(rows, key=itemgetter(0)))
+        ]
 
     def step(self, action):
         before = Counter(self.totals)
@@ -68,6 +88,7 @@ class SlowModel:
         self._hand_out_posts()
         self._advance(asked_s)
         self._update_slots()
+        self._settle()
         info = self._info(before)
         reward = sum(info["reward_components"].values())
         return self.observe(), reward, self.now_s >= self.end_s, False, info
@@ -78,11 +99,16 @@ class SlowModel:
     def reposition_mask(self, serve=None):
         return rules.reposition_mask(self.world, self.observe(), serve)
 
-    def _take_orders(self, serve, reposition, epoch):
+    def _take_orders(self, serve, reposition, epoch, routes=None):
         """Steps A and B. Returns the time asked for."""
+        routed = self._take_routes(routes) if routes else {}
         rows, self.slots = self.slots, []
         for row, number in enumerate(serve):
             request = rows[row] if row < len(rows) else None
+            if request and request.id in routed:
+                if number not in (routed[request.id], len(self.fleet)):
+                    self._reject("taken by a route")
+                continue
             taken = number < len(self.fleet) and self._assign(self.fleet[number], request)
             if request and not taken:
                 self.slots.append(request)
@@ -105,7 +131,7 @@ class SlowModel:
         if request is None:
             return self._reject("empty row")
         pickup_km = self.world.distance_km(vehicle.loc, request.origin)
-        pickup_s = self.world.arrival_s(max(self.now_s, vehicle.time), pickup_km)
+        pickup_s = self.world.pickup_s(max(self.now_s, vehicle.time), vehicle.loc, request)
         used_kwh = (pickup_km + request.distance_km) * vehicle.spec.consumption_kwh_per_km
         if pickup_s > request.time_s + self.world.max_wait_s + INSTANT_S:
             return self._reject("late pickup")
@@ -113,44 +139,52 @@ class SlowModel:
             return self._reject("ride energy")
         vehicle.type, vehicle.target_charger = SERVING, -1
         vehicle.loc = vehicle.dest = request.destination
-        vehicle.time = vehicle.t_dest = self.world.arrival_s(pickup_s, request.distance_km)
+        vehicle.time = vehicle.t_dest = self.world.drop_off_s(pickup_s, request)
         vehicle.Q = vehicle.q_dest = max(0.0, vehicle.Q - used_kwh)
-        vehicle.rides += ((pickup_s, vehicle.time),)
-        prices, wait_s = self.scenario.prices, pickup_s - request.time_s
-        direct_km = math.dist(request.origin, request.destination)
+        vehicle.committed += (("to_pickup", pickup_s), ("carrying", vehicle.time))
+        self.pickup_s[request.id], self.drop_off_s[request.id] = pickup_s, vehicle.time
+        self._book_fare(request, 1)
         self.totals.update(
-            served=1,
-            fares=prices.base_fare + prices.fare_per_km * direct_km,
             to_pickup_km=pickup_km,
             carrying_km=request.distance_km,
+            rider_km=request.distance_km * request.party,
             used_kwh=used_kwh,
-            wait_s=wait_s,
         )
-        self.totals["max_wait_s"] = max(self.totals["max_wait_s"], wait_s)
         return True
+
+    def _book_fare(self, request, sign):
+        fare = self.world.fare(request)
+        self.totals.update(served=sign, fares=sign * fare, trip_km=sign * request.distance_km)
 
     def _move(self, vehicle, site, to_charge):
         if to_charge and not self.world.posts_in_service(self.now_s)[site]:
             self._reject("no post")
         elif site != vehicle.target_charger:
             self._start_leg(vehicle, site, to_charge)
-        elif vehicle.type in (GOING_TO_CHARGE, MOVING):
+        elif vehicle.type in DRIVING_TO_LOCATION:
             vehicle.type = GOING_TO_CHARGE if to_charge else MOVING
         elif not to_charge:
             vehicle.type = IDLE
         elif vehicle.type == IDLE and self.world.target_kwh(vehicle.spec) - 0.1 > vehicle.Q:
             vehicle.join_queue(self.now_s)
+            self.totals["site_visits"] += 1
+
+    def _left_kwh(self, vehicle, site):
+        km = self.world.distance_km(vehicle.loc, self.world.locations[site])
+        return vehicle.Q - km * vehicle.spec.consumption_kwh_per_km
+
+    def _can_reach(self, vehicle, site):
+        return self._left_kwh(vehicle, site) >= -1e-9
 
     def _start_leg(self, vehicle, site, to_charge):
-        km = self.world.distance_km(vehicle.loc, self.world.locations[site])
-        left_kwh = vehicle.Q - km * vehicle.spec.consumption_kwh_per_km
-        if left_kwh < -1e-9:
+        if not self._can_reach(vehicle, site):
             self._reject("leg energy")
             return
+        left_kwh = self._left_kwh(vehicle, site)
         vehicle.type, vehicle.target_charger = GOING_TO_CHARGE if to_charge else MOVING, site
         vehicle.time = max(self.now_s, vehicle.time)
         vehicle.dest, vehicle.q_dest = self.world.locations[site], max(0.0, left_kwh)
-        vehicle.t_dest = self.world.arrival_s(vehicle.time, km)
+        vehicle.t_dest = self.world.travel.arrival_s(vehicle.time, vehicle.loc, vehicle.dest)
 
     def _at_site(self, site, kind):
         """Return the vehicles of one type at a site, by key and then by index."""
@@ -164,6 +198,10 @@ class SlowModel:
                 vehicle.type = QUEUED
             free = posts - len(self._at_site(site, CHARGING))
             for vehicle in self._at_site(site, QUEUED)[:free]:
+                together = [*self._at_site(site, CHARGING), vehicle]
+                ratings_kw = [self.world.rating_kw(one.spec, site) for one in together]
+                if sum(ratings_kw) > self.world.limit_kw + 1e-9:
+                    break
                 vehicle.type = CHARGING
                 vehicle.q_dest = max(vehicle.Q, self.world.target_kwh(vehicle.spec))
                 needs_s = self.world.charge_time_s(vehicle.spec, site, vehicle.Q, vehicle.q_dest)
@@ -193,14 +231,21 @@ class SlowModel:
             earliest_s = min(
                 *(time_s for _, time_s in decisions),
                 *(vehicle.job_end_s for vehicle in self.fleet),
+                *map(self._next_stop_event_s, self.fleet),
                 self.world.next_outage_edge_s(self.now_s),
             )
             due = [(kind, time_s) for kind, time_s in decisions if time_s <= earliest_s + INSTANT_S]
             self._pass_time(due[0][1] if due else max(earliest_s, self.now_s))
             for vehicle in self.fleet:
+                self._reach_stops(vehicle)
+            # A cancellation may have brought a last drop-off to this instant.
+            decisions = self._decision_times(asked_s, last_decision_s)
+            due = [each for each in decisions if each[1] <= self.now_s + INSTANT_S]
+            for vehicle in self.fleet:
                 if vehicle.type == DROPPED_OFF:
                     vehicle.type = IDLE
                 elif vehicle.job_end_s <= self.now_s + INSTANT_S:
+                    self.totals["site_visits"] += vehicle.type == GOING_TO_CHARGE
                     vehicle.finish_job(self.now_s)
             self._hand_out_posts()
         self.epoch_type = due[0][0]
@@ -210,23 +255,31 @@ class SlowModel:
         for vehicle in self.fleet:
             for activity, seconds in vehicle.time_by_activity(self.now_s, until_s):
                 self.totals[f"{activity}_s"] += seconds
-            if vehicle.type in (GOING_TO_CHARGE, MOVING) and until_s > vehicle.time:
+            self._drive_to_stop(vehicle, until_s)
+            if vehicle.type in DRIVING_TO_LOCATION and until_s > vehicle.time:
                 self._drive(vehicle, until_s)
             elif vehicle.type == CHARGING:
                 self._charge(vehicle, until_s)
             vehicle.time = max(vehicle.time, until_s)
-            vehicle.rides = tuple(ride for ride in vehicle.rides if ride[1] > until_s)
+            vehicle.committed = tuple(each for each in vehicle.committed if each[1] > until_s)
         self.totals["elapsed_s"] += until_s - self.now_s
         self.now_s = until_s
 
     def _drive(self, vehicle, until_s):
-        left_km = self.world.distance_km(vehicle.loc, vehicle.dest)
-        km = min(left_km, self.world.km_driven(vehicle.time, until_s))
-        share = km / left_km if left_km else 1
-        ends = zip(vehicle.loc, vehicle.dest, strict=True)
-        vehicle.loc = tuple(here + share * (there - here) for here, there in ends)
+        way = self.world.travel.drive(vehicle.time, vehicle.loc, vehicle.dest, until_s)
+        vehicle.loc, vehicle.time, km, vehicle.edge = way
+        vehicle.committed = (("moving", vehicle.time),)
         vehicle.Q -= km * vehicle.spec.consumption_kwh_per_km
         self.totals.update(moving_km=km, used_kwh=km * vehicle.spec.consumption_kwh_per_km)
+
+    def _drive_to_stop(self, vehicle, until_s):
+        """This and the next two are for with_stops.py."""
+
+    def _reach_stops(self, vehicle):
+        pass
+
+    def _next_stop_event_s(self, vehicle):
+        return math.inf
 
     def _charge(self, vehicle, until_s):
         for from_s, to_s, price in self.world.price.pieces(self.now_s, until_s):
@@ -241,17 +294,42 @@ class SlowModel:
         """Step E."""
         decisions = self.scenario.decisions
         waiting = self.slots if decisions.keep_requests else []
+        in_turn, new = decisions.on_request and self.now_s < self.end_s, []
         while self.future and self.future[0].time_s <= self.now_s + INSTANT_S:
-            waiting.append(self.future.pop(0))
-            self.totals["issued"] += 1
-        expired_s = self.now_s - self.world.max_wait_s + INSTANT_S
-        alive = [request for request in waiting if request.time_s > expired_s]
-        self.slots = alive[-decisions.request_slots :]
+            if in_turn and len(new) == decisions.request_slots:
+                break
+            request = self.future.pop(0)
+            self.totals.update(issued=1, lost_unseen=1)
+            if self._still_waits(request):
+                new.append(request)
+        self.totals["lost_unseen"] -= min(len(new), decisions.request_slots)
+        self.slots = [*filter(self._still_waits, waiting), *new][-decisions.request_slots :]
+
+    def _still_waits(self, request):
+        """Also counts it if it has cancelled."""
+        expires_s = request.time_s + self.world.max_wait_s
+        self.totals["cancelled"] += request.cancels_s <= min(expires_s, self.now_s + INSTANT_S)
+        return min(expires_s, request.cancels_s) > self.now_s + INSTANT_S
+
+    def _settle(self):
+        """Work out anew the totals that follow from the others, and from the rides' times."""
+        totals, is_over = self.totals, self.now_s >= self.end_s
+        served = [self.requests[number] for number in self.pickup_s]
+        waits_s = [self.pickup_s[each.id] - each.time_s for each in served]
+        totals["wait_s"], totals["max_wait_s"] = sum(waits_s), max([0, *waits_s])
+        totals["delay_s"] = sum(
+            self.drop_off_s[each.id] - self.world.drop_off_s(each.time_s, each) for each in served
+        )
+        totals["shared"] = len(self.shared)
+        totals["lost"] = totals["issued"] - len(served) - (0 if is_over else len(self.slots))
+        if is_over:
+            gain_kwh = sum(one.Q for one in self.fleet) - sum(self.scenario.fleet.start.energy_kwh)
+            totals["energy_value"] = self.scenario.prices.energy_left_per_kwh * gain_kwh
 
     def observe(self):
-        empty = Request(self.end_s + 1, self.midpoint, self.midpoint, -1.0)
+        empty = Request(self.end_s + 1, self.midpoint, self.midpoint, -1.0, party=0)
         rows = self.slots + [empty] * (self.scenario.decisions.request_slots - len(self.slots))
-        time_s, origins, destinations, km = map(np.array, zip(*rows, strict=True))
+        time_s, origins, destinations, km, ids, parties, _ = map(np.array, zip(*rows, strict=True))
         shown = [vehicle.observed(self.now_s, self.end_s + 1) for vehicle in self.fleet]
         observation = {
             "time": self.now_s,
@@ -271,8 +349,13 @@ class SlowModel:
             },
             "V": {field: np.array([one[field] for one in shown]) for field in shown[0]},
         }
-        if self.scenario.travel.speed_kmh_by_time:
-            observation["speed_kmh"] = self.world.speed_kmh.at(self.now_s)
+        if self.world.has_stops or self.scenario.demand.requests.party:
+            observation["request"] |= {"id": ids, "party": parties}
+        if self.scenario.travel.streets:
+            nodes = [self.world.travel.index[vehicle.loc] for vehicle in self.fleet]
+            observation["V"]["node"] = np.array(nodes)
+        elif self.scenario.travel.speed_kmh_by_time:
+            observation["speed_kmh"] = self.world.travel.speed_kmh.at(self.now_s)
         if self.scenario.prices.cost_per_kwh_by_time:
             observation["cost_per_kwh"] = self.world.price.at(self.now_s)
         return observation
@@ -287,7 +370,7 @@ class SlowModel:
         return {
             "epoch_type": self.epoch_type,
             "delta_time": gained["elapsed_s"],
-            "reward_components": reward_parts(gained, self.scenario.prices.cost_per_km),
+            "reward_components": reward_parts(gained, self.scenario.prices),
             "requests_added": gained["issued"],
             "requests_served": gained["served"],
             "mean_soc": sum(one.Q / one.spec.battery_kwh for one in self.fleet) / len(self.fleet),
@@ -297,8 +380,7 @@ class SlowModel:
         }
 
     def summary(self):
-        in_slots = len(self.slots) if self.now_s < self.end_s else 0
-        return summarise(self.totals, self.scenario.prices.cost_per_km, in_slots)
+        return summarise(self.totals, self.scenario.prices)
 
 
 def next_tick_s(time_s, clock_s):

@@ -1,29 +1,44 @@
 """Masks and the controllers' rules, by brute force, from an observation."""
 
+import functools
 import math
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from tests.model.slow.by_time import INSTANT_S
+from tests.model.slow.stops import RESERVE_KWH, Plan, observed_plans
 from tests.model.slow.vehicle import DROPPED_OFF, SERVING
-from tests.model.slow.world import INSTANT_S, Request
-
-_RESERVE_KWH = 0.001
+from tests.model.slow.world import Request
 
 
 def real_requests(observation):
     rows = observation["request"]
-    columns = (rows[name].tolist() for name in ("time", "orig", "dest", "distance_km"))
+    names = ("time", "orig", "dest", "distance_km", "id", "party")
+    columns = (rows[name].tolist() for name in names if name in rows)
     return [request for request in map(Request, *columns) if request.distance_km >= 0]
 
 
-def sites_with_posts(observation):
-    return np.flatnonzero(observation["chargers"]["capacity"]).tolist()
+def reserve_km(world, observation):
+    """Return c(p)."""
+    return functools.partial(world.km_to_post, observation["chargers"]["capacity"].tolist())
 
 
-def km_to_post(world, observation, point):
-    sites = sites_with_posts(observation)
-    return min((world.distance_km(point, world.locations[site]) for site in sites), default=0)
+def insertions(world, observation):
+    """Yield (row, request, vehicle, plan before, plan after) for each pair that has one."""
+    plans, reserve = observed_plans(world, observation), reserve_km(world, observation)
+    for row, request in enumerate(real_requests(observation)):
+        for vehicle, plan in enumerate(plans):
+            if inserted := plan.with_request(request, reserve):
+                yield row, request, vehicle, plan, inserted
+
+
+def insertion_costs_s(world, observation):
+    costs_s = np.full((len(observation["request"]["time"]), len(world.specs)), math.inf)
+    for row, _, vehicle, plan, inserted in insertions(world, observation):
+        added = plan.added_by(inserted)
+        costs_s[row, vehicle] = world.travel.seconds_at(float(observation["time"]), added)
+    return costs_s
 
 
 def waits_s(world, observation):
@@ -31,14 +46,20 @@ def waits_s(world, observation):
     fleet, requests = observation["V"], real_requests(observation)
     free = list(zip(*(fleet[name].tolist() for name in ("loc", "time", "Q")), strict=True))
     waits = np.full((len(requests), len(free)), math.inf)
+    if world.pools:
+        for row, request, vehicle, _, inserted in insertions(world, observation):
+            waits[row, vehicle] = inserted.pickup_s(request) - request.time_s
+        return waits
     for row, request in enumerate(requests):
-        onward_km = request.distance_km + km_to_post(world, observation, request.destination)
+        onward_km = request.distance_km + reserve_km(world, observation)(request.destination)
         for vehicle, (position, free_s, energy_kwh) in enumerate(free):
             pickup_km = world.distance_km(position, request.origin)
-            wait_s = world.arrival_s(free_s, pickup_km) - request.time_s
+            wait_s = world.pickup_s(free_s, position, request) - request.time_s
             need_kwh = (pickup_km + onward_km) * world.specs[vehicle].consumption_kwh_per_km
-            if wait_s <= world.max_wait_s + INSTANT_S and energy_kwh >= need_kwh + _RESERVE_KWH:
+            if wait_s <= world.max_wait_s + INSTANT_S and energy_kwh >= need_kwh + RESERVE_KWH:
                 waits[row, vehicle] = wait_s
+    if world.has_stops:
+        waits[:, fleet["stop_count"] + 2 > world.max_stops] = math.inf
     return waits
 
 
@@ -54,8 +75,17 @@ def after_rides(world, observation, serve):
     """Return each vehicle's (position, energy, type), with the assigned at their drop-off."""
     fleet = observation["V"]
     states = list(zip(*(fleet[name].tolist() for name in ("loc", "Q", "type")), strict=True))
+    plans = _plans_to_extend(world, observation) if world.has_stops and len(serve) else None
+    reserve = reserve_km(world, observation) if world.pools else None
+    counts = fleet["stop_count"].tolist() if plans else None
     for request, vehicle in zip(real_requests(observation), serve, strict=False):
-        if vehicle < len(states):
+        if vehicle < len(states) and plans:
+            plan = plans[vehicle].with_request(request, reserve)
+            if plan and counts[vehicle] + 2 <= world.max_stops:
+                position, _, energy_kwh = plan.end
+                plans[vehicle], states[vehicle] = plan, (position, energy_kwh, DROPPED_OFF)
+                counts[vehicle] += 2
+        elif vehicle < len(states):
             position, energy_kwh, _ = states[vehicle]
             km = world.distance_km(position, request.origin) + request.distance_km
             energy_kwh -= km * world.specs[vehicle].consumption_kwh_per_km
@@ -63,18 +93,26 @@ def after_rides(world, observation, serve):
     return states
 
 
+def _plans_to_extend(world, observation):
+    """Without seats new stops go last, so a plan may as well begin where the vehicle is free."""
+    if world.pools:
+        return observed_plans(world, observation)
+    columns = (observation["V"][name].tolist() for name in ("loc", "time", "Q"))
+    return [Plan(world, *row) for row in zip(world.specs, *columns, strict=True)]
+
+
 def reposition_mask(world, observation, serve=None):
-    onward_km = [km_to_post(world, observation, place) for place in world.locations]
+    onward_km = [reserve_km(world, observation)(place) for place in world.locations]
     states, rows = after_rides(world, observation, () if serve is None else serve), []
     for spec, (position, energy_kwh, kind) in zip(world.specs, states, strict=True):
         allowed = [
             kind != SERVING
             and energy_kwh
-            >= (world.distance_km(position, place) + km) * spec.consumption_kwh_per_km
-            + _RESERVE_KWH
+            >= (world.distance_km(position, place) + km) * spec.consumption_kwh_per_km + RESERVE_KWH
             for place, km in zip(world.locations, onward_km, strict=True)
         ]
-        rows.append([not (kind == DROPPED_OFF and any(allowed)), *allowed])
+        may_stay = world.scenario.decisions.kerbside or kind != DROPPED_OFF or not any(allowed)
+        rows.append([may_stay, *allowed])
     return np.array(rows)
 
 
@@ -106,7 +144,7 @@ def assign(world, observation):
     return serve
 
 
-def send_to_closest(world, observation, serve, low_soc=-math.inf):
+def send_to_closest(world, observation, serve, low_soc=-math.inf, kerbside=False):
     """Return `nearest`'s reposition codes. Without `low_soc`, nobody is sent to charge."""
     mask, codes = reposition_mask(world, observation, serve), []
     for vehicle, (position, energy_kwh, kind) in enumerate(after_rides(world, observation, serve)):
@@ -117,7 +155,7 @@ def send_to_closest(world, observation, serve, low_soc=-math.inf):
         with_posts = [site for site in by_distance if observation["chargers"]["capacity"][site]]
         if with_posts and energy_kwh <= low_soc * world.specs[vehicle].battery_kwh:
             codes.append(2 * with_posts[0] + 2)
-        elif by_distance and kind == DROPPED_OFF:
+        elif by_distance and kind == DROPPED_OFF and not kerbside:
             codes.append(2 * by_distance[0] + 1)
         else:
             codes.append(0)

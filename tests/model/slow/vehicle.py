@@ -3,9 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from tests.model.slow.world import INSTANT_S, Spec
+from tests.model.slow.by_time import INSTANT_S
+from tests.model.slow.stops import Plan
+from tests.model.slow.world import Spec
 
 DROPPED_OFF, IDLE, CHARGING, QUEUED, GOING_TO_CHARGE, MOVING, SERVING = -1, 0, 1, 2, 3, 4, 10
+DRIVING_TO_LOCATION = (GOING_TO_CHARGE, MOVING)
 ACTIVITIES = ("idle", "to_pickup", "carrying", "moving", "queued", "charging")
 _ACTIVITY_OF_TYPE = {
     CHARGING: "charging",
@@ -29,7 +32,11 @@ class Vehicle:
     type: int = IDLE
     target_charger: int = -1
     queue_key_s: float = math.inf
-    rides: tuple = ()  # (pickup_s, drop_off_s) of those not yet over
+    # What it cannot be turned from, as (activity, until_s): the rest of an edge, and its rides.
+    committed: tuple = ()
+    edge: tuple | None = None  # the last that it entered
+    plan: Plan | None = None  # while it has stops
+    km_since_stop: float = 0.0
 
     @property
     def job_end_s(self):
@@ -37,21 +44,23 @@ class Vehicle:
         return self.t_dest if busy else math.inf
 
     def activity(self, time_s):
-        for pickup_s, drop_off_s in self.rides:
-            if time_s < pickup_s - INSTANT_S:
-                return "to_pickup"
-            if time_s < drop_off_s - INSTANT_S:
-                return "carrying"
+        for activity, until_s in self.committed:
+            if time_s < until_s - INSTANT_S:
+                return activity
+        return self._job_activity()
+
+    def _job_activity(self):
+        if self.plan:
+            return "carrying" if self.plan.load else "to_pickup"
         return _ACTIVITY_OF_TYPE.get(self.type, "idle")
 
     def time_by_activity(self, start_s, end_s):
-        """Yield (activity, seconds) over a span in which no job of this vehicle ends."""
-        for ride in self.rides:
-            for activity, until_s in zip(("to_pickup", "carrying"), ride, strict=True):
-                until_s = min(max(until_s, start_s), end_s)
-                yield activity, until_s - start_s
-                start_s = until_s
-        yield _ACTIVITY_OF_TYPE.get(self.type, "idle"), end_s - start_s
+        """Yield (activity, seconds) over a span in which it ends no job and reaches no stop."""
+        for activity, until_s in self.committed:
+            until_s = min(max(until_s, start_s), end_s)
+            yield activity, until_s - start_s
+            start_s = until_s
+        yield self._job_activity(), end_s - start_s
 
     def finish_job(self, now_s):
         self.loc, self.Q = self.dest, self.q_dest

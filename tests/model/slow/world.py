@@ -1,10 +1,10 @@
-"""Distance, travel time, charging and prices, worked out from a scenario's keys alone."""
+"""Travel, posts, charging and prices, worked out from a scenario's keys alone."""
 
 import math
 from typing import NamedTuple
 
-DAY_S = 86400
-INSTANT_S = 1e-8
+from tests.model.slow.by_time import INSTANT_S, ByTime
+from tests.model.slow.travel import Plane, Streets
 
 
 class Request(NamedTuple):
@@ -12,73 +12,55 @@ class Request(NamedTuple):
     origin: tuple
     destination: tuple
     distance_km: float
+    id: int = -1
+    party: int = 1
+    cancels_s: float = math.inf
 
 
 class Spec(NamedTuple):
     battery_kwh: float
     charge_kw: float
     consumption_kwh_per_km: float
-
-
-class ByTime:
-    """A value that changes at local clock times, every day. Time zero is 03:00."""
-
-    def __init__(self, table, constant):
-        self.changes = []
-        for text, value in (table or {"03:00": constant}).items():
-            hour, minute = text.split(":")
-            self.changes.append(((int(hour) - 3) % 24 * 3600 + int(minute) * 60, value))
-        self.changes.sort()
-
-    def pieces(self, start_s, end_s=math.inf):
-        """Yield (from_s, to_s, value) for each stretch of one value between two times."""
-        day, value = int(start_s // DAY_S), self.changes[-1][1]
-        while True:
-            for offset_s, next_value in self.changes:
-                change_s = day * DAY_S + offset_s
-                if change_s > start_s:
-                    yield start_s, min(change_s, end_s), value
-                    if change_s >= end_s:
-                        return
-                    start_s = change_s
-                value = next_value
-            day += 1
-
-    def at(self, time_s):
-        return next(self.pieces(time_s + INSTANT_S))[2]
+    seats: int | None
 
 
 class World:
     """Takes a scenario that gives its locations, and reads nothing that the product derives."""
 
     def __init__(self, scenario):
-        self.travel, self.charging = scenario.travel, scenario.charging
-        self.speed_kmh = ByTime(self.travel.speed_kmh_by_time, scenario.fleet.speed_kmh)
+        self.scenario, self.charging = scenario, scenario.charging
+        self.travel = (Streets if scenario.travel.streets else Plane)(scenario)
+        self.distance_km = self.travel.distance_km
         self.price = ByTime(scenario.prices.cost_per_kwh_by_time, scenario.prices.cost_per_kwh)
         self.max_wait_s = scenario.demand.max_wait_s
         self.sites = scenario.infrastructure
-        self.locations = self.sites.position_km
+        self.locations = [self.travel.snap(point) for point in self.sites.position_km]
         self.specs = _specs(scenario.fleet)
+        self.pools, self.boarding_s = bool(self.specs[0].seats), scenario.fleet.boarding_s
+        has_patience = scenario.demand.patience_s or scenario.demand.requests.patience_s
+        self.has_stops = bool(self.pools or self.boarding_s or has_patience)
+        most_seats = max(kind.seats or 0 for kind in (scenario.fleet, *scenario.fleet.types))
+        self.max_stops = scenario.fleet.max_stops or max(2 * most_seats + 4, 8)
+        self.limit_kw = self.sites.site_limit_kw or math.inf
 
-    def distance_km(self, start, end):
-        east, north = end[0] - start[0], end[1] - start[1]
-        if self.travel.grid_angle_deg is None:
-            return self.travel.detour_factor * math.sqrt(east * east + north * north)
-        angle = math.radians(self.travel.grid_angle_deg)
-        along_street = east * math.cos(angle) - north * math.sin(angle)
-        along_avenue = east * math.sin(angle) + north * math.cos(angle)
-        return self.travel.detour_factor * (abs(along_street) + abs(along_avenue))
+    def pickup_s(self, start_s, start, request):
+        return self.travel.arrival_s(start_s, start, request.origin)
 
-    def arrival_s(self, start_s, km):
-        for from_s, to_s, speed_kmh in self.speed_kmh.pieces(start_s):
-            reach_km = speed_kmh * (to_s - from_s) / 3600
-            if km <= reach_km:
-                return from_s + km * 3600 / speed_kmh
-            km -= reach_km
+    def drop_off_s(self, start_s, request):
+        return self.travel.arrival_s(start_s, *request[1:4])
 
-    def km_driven(self, start_s, end_s):
-        pieces = self.speed_kmh.pieces(start_s, end_s)
-        return sum(speed_kmh * (to_s - from_s) / 3600 for from_s, to_s, speed_kmh in pieces)
+    def promises_s(self, request):
+        """Return the latest pickup and the latest drop-off."""
+        delay_s = self.scenario.demand.max_delay_s if self.pools else math.inf
+        return request.time_s + self.max_wait_s, self.drop_off_s(request.time_s, request) + delay_s
+
+    def fare(self, request):
+        prices, line_km = self.scenario.prices, math.dist(request.origin, request.destination)
+        return prices.base_fare + prices.fare_per_km * line_km
+
+    def km_to_post(self, posts, point):
+        sites = [place for place, count in zip(self.locations, posts, strict=True) if count]
+        return min((self.distance_km(point, place) for place in sites), default=0)
 
     def posts_in_service(self, time_s):
         posts = list(self.sites.posts)
@@ -112,12 +94,15 @@ class World:
         first_kw = flat_kw - fade * (from_kwh - knee_kwh)
         return from_kwh + first_kw / fade * (1 - math.exp(-fade * (hours - flat_hours)))
 
-    def _curve(self, spec, site):
-        """Return the power at first, the energy at which it starts to fall, and kW lost per kWh."""
+    def rating_kw(self, spec, site):
         site_kw = self.sites.power_kw
         if isinstance(site_kw, tuple):
             site_kw = site_kw[site]
-        flat_kw = min(site_kw or math.inf, spec.charge_kw)
+        return min(site_kw or math.inf, spec.charge_kw, self.limit_kw)
+
+    def _curve(self, spec, site):
+        """Return the power at first, the energy at which it starts to fall, and kW lost per kWh."""
+        flat_kw = self.rating_kw(spec, site)
         from_soc, end_share = self.charging.taper_from_soc, self.charging.taper_end_share
         if from_soc == 1 or end_share == 1:
             return flat_kw, math.inf, 0

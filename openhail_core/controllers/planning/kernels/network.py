@@ -10,14 +10,15 @@ import numpy as np
 
 from openhail_core.compiling import inlined, kernel
 from openhail_core.controllers.planning.kernels import cover
-from openhail_core.controllers.planning.kernels import desk as sizes
-from openhail_core.controllers.planning.kernels.desk import Brain, Desk
-from openhail_core.engine.travel import distance_km
-from openhail_core.engine.vehicle import Free
-from openhail_core.engine.world import Record
-from openhail_core.env import codes
-from openhail_core.env.codes import NONE
+from openhail_core.controllers.planning.kernels import state as sizes
+from openhail_core.controllers.planning.kernels.state import PlannerState, PolicyNetwork
+from openhail_core.engine.model.vehicles import Free
+from openhail_core.engine.support.rows import ParameterRow, Row, SpecRow
+from openhail_core.engine.travel import seam
+from openhail_core.engine.travel.seam import Travel
 from openhail_core.scenario.clock import HOUR_S
+from openhail_core.schema import codes
+from openhail_core.schema.codes import NONE
 
 
 @inlined
@@ -28,47 +29,54 @@ def _squash(ratio: float) -> float:
 
 @inlined
 def _write_context(
-    rules: Record, spec: Record, head: Record, free: Free, job: int, out: np.ndarray
+    parameters: ParameterRow, spec: SpecRow, scalars: Row, free: Free, job: int, out: np.ndarray
 ) -> None:
-    held_km, fare_per_km = cover.range_km(spec, free.energy_kwh), head["fare"] / head["trip_km"]
-    out[0] = 3.0 * (free.energy_kwh / (rules["target_soc"] * spec["battery_kwh"]) - 0.5)
-    out[1] = _squash(held_km / (5.0 * head["trip_km"]))
-    out[2] = _squash(head["need_km"] / (held_km + 1.0))
+    held_km, fare_per_km = (
+        cover.range_km(spec, free.energy_kwh),
+        scalars["fare"] / scalars["trip_km"],
+    )
+    out[0] = 3.0 * (free.energy_kwh / (parameters["target_soc"] * spec["battery_kwh"]) - 0.5)
+    out[1] = _squash(held_km / (5.0 * scalars["trip_km"]))
+    out[2] = _squash(scalars["need_km"] / (held_km + 1.0))
     out[3] = job == codes.DROPPED_OFF
     out[4] = job == codes.CHARGING
-    out[5] = _squash((free.time_s - head["now_s"]) / 900.0) + 2.0
-    out[6] = _squash((rules["end_s"] - head["now_s"]) / (4.0 * HOUR_S))
-    out[7] = _squash(head["busy"] / 0.4)
-    out[8] = _squash(head["later_busy"] / 0.4)
-    out[9] = _squash(head["scarcity"] / 0.5)
-    out[10] = 4.0 * (head["mean_soc"] - 0.5)
-    out[11] = _squash(head["post_pressure"])
-    out[12] = _squash(head["mean_gain"] / (0.1 * head["fare"]))
-    out[13] = _squash(head["cost_per_kwh"] * spec["kwh_per_km"] / (0.02 * fare_per_km)) + 2.0
-    out[14] = _squash(head["later_cost_per_kwh"] * spec["kwh_per_km"] / (0.02 * fare_per_km)) + 2.0
-    out[15] = head["kerbside"]
+    out[5] = _squash((free.time_s - scalars["now_s"]) / 900.0) + 2.0
+    out[6] = _squash((parameters["end_s"] - scalars["now_s"]) / (4.0 * HOUR_S))
+    out[7] = _squash(scalars["busy"] / 0.4)
+    out[8] = _squash(scalars["later_busy"] / 0.4)
+    out[9] = _squash(scalars["scarcity"] / 0.5)
+    out[10] = 4.0 * (scalars["mean_soc"] - 0.5)
+    out[11] = _squash(scalars["post_pressure"])
+    out[12] = _squash(scalars["mean_gain"] / (0.1 * scalars["fare"]))
+    out[13] = _squash(scalars["cost_per_kwh"] * spec["kwh_per_km"] / (0.02 * fare_per_km)) + 2.0
+    out[14] = (
+        _squash(scalars["later_cost_per_kwh"] * spec["kwh_per_km"] / (0.02 * fare_per_km)) + 2.0
+    )
+    out[15] = scalars["kerbside"]
 
 
 @inlined
-def _write_option(rules: Record, spec: Record, desk: Desk, index: int, out: np.ndarray) -> None:
-    head = desk.head[0]
-    option = head["offers"][index]
+def _write_option(
+    parameters: ParameterRow, spec: SpecRow, state: PlannerState, index: int, out: np.ndarray
+) -> None:
+    scalars = state.scalars[0]
+    option = scalars["offers"][index]
     spot, fare, at_location = (
-        desk.spots[option["spot"]],
-        head["fare"],
-        option["spot"] < len(desk.sites),
+        state.spots[option["spot"]],
+        scalars["fare"],
+        option["spot"] < len(state.locations),
     )
     around = 0.0
     if spot["last"] > spot["first"]:
-        around = desk.cells[desk.reach[spot["first"]]["cell"]]["supply"]
+        around = state.cells[state.reach[spot["first"]]["cell"]]["supply"]
     # What the order gains at first sight, which the network is free to correct.
     margin = (
-        option["gain"] - head["offers"][0]["gain"] - option["km"] * rules["cost_per_km"]
+        option["gain"] - scalars["offers"][0]["gain"] - option["km"] * parameters["cost_per_km"]
     ) / fare
-    out[0] = option["code"] == 0
+    out[0] = option["code"] == codes.CARRY_ON
     out[1] = option["charges"]
-    out[2] = _squash(option["km"] / head["reach_km"])
-    out[3] = min(option["km"] / (3.0 * head["trip_km"]), 3.0)
+    out[2] = _squash(option["km"] / scalars["reach_km"])
+    out[3] = min(option["km"] / (3.0 * scalars["trip_km"]), 3.0)
     out[4] = _squash(option["gain"] / (0.2 * fare))
     out[5] = _squash(option["gain"] / (0.02 * fare))
     out[6] = _squash(option["path_gain"] / (0.1 * fare))
@@ -79,8 +87,8 @@ def _write_option(rules: Record, spec: Record, desk: Desk, index: int, out: np.n
     out[11] = _squash(spot["supply"]) if at_location else -2.0
     out[12] = out[13] = out[14] = out[15] = 0.0
     if at_location:
-        site = desk.sites[option["spot"]]
-        out[12] = _squash(site["reserve_km"] / head["reach_km"])
+        site = state.locations[option["spot"]]
+        out[12] = _squash(site["reserve_km"] / scalars["reach_km"])
         if option["charges"]:
             power_kw = min(site["power_kw"], spec["charge_kw"])
             out[13] = _squash(option["wait_s"] / 1800.0) + 2.0
@@ -89,7 +97,7 @@ def _write_option(rules: Record, spec: Record, desk: Desk, index: int, out: np.n
 
 
 @kernel
-def _score(network: Record, layers: Record, decision: Record) -> None:
+def _score(network: Row, layers: Row, decision: Row) -> None:
     shared, first, second = layers["shared"], layers["first"], layers["second"]
     for unit in range(sizes.FIRST_UNITS):
         shared[unit] = network["first_bias"][unit]
@@ -116,7 +124,7 @@ def _score(network: Record, layers: Record, decision: Record) -> None:
 
 
 @inlined
-def _draw(scores: np.ndarray, best: int, uniform: float, decision: Record) -> int:
+def _draw(scores: np.ndarray, best: int, uniform: float, decision: Row) -> int:
     top, total = scores[best], 0.0
     for option in range(decision["options"]):
         scores[option] = math.exp(scores[option] - top)
@@ -132,48 +140,67 @@ def _draw(scores: np.ndarray, best: int, uniform: float, decision: Record) -> in
 
 
 @inlined
-def is_training(brain: Brain) -> bool:
-    return len(brain.uniforms) > 0
+def is_training(policy: PolicyNetwork) -> bool:
+    return len(policy.uniforms) > 0
 
 
 @kernel
-def bill(rules: Record, spec: Record, desk: Desk, brain: Brain, vehicle: int, free: Free) -> None:
+def bill(
+    travel: Travel,
+    parameters: ParameterRow,
+    spec: SpecRow,
+    state: PlannerState,
+    policy: PolicyNetwork,
+    vehicle: int,
+    free: Free,
+) -> None:
     """Charge a vehicle's last decision for the driving and the electricity since it was billed."""
-    car = desk.cars[vehicle]
-    if car["decision"] != NONE:
-        km = distance_km(rules, car["x_km"], car["y_km"], free.x_km, free.y_km)
-        added_kwh = free.energy_kwh - car["energy_kwh"] + km * spec["kwh_per_km"]
-        cost = km * rules["cost_per_km"] + added_kwh * desk.head[0]["cost_per_kwh"]
-        brain.decisions[car["decision"]]["reward"] -= cost
-    car["x_km"], car["y_km"], car["energy_kwh"] = free.x_km, free.y_km, free.energy_kwh
+    plan = state.plans[vehicle]
+    if plan["decision"] != NONE:
+        km = seam.distance_km(travel, seam.snap(travel, plan["x_km"], plan["y_km"]), free.place)
+        added_kwh = free.energy_kwh - plan["energy_kwh"] + km * spec["kwh_per_km"]
+        cost = km * parameters["cost_per_km"] + added_kwh * state.scalars[0]["cost_per_kwh"]
+        policy.decisions[plan["decision"]]["reward"] -= cost
+    plan["x_km"], plan["y_km"], plan["energy_kwh"] = (
+        free.place.x_km,
+        free.place.y_km,
+        free.energy_kwh,
+    )
 
 
 @kernel
 def choose_option(
-    rules: Record, spec: Record, desk: Desk, brain: Brain, vehicle: int, free: Free, job: int
+    travel: Travel,
+    parameters: ParameterRow,
+    spec: SpecRow,
+    state: PlannerState,
+    policy: PolicyNetwork,
+    vehicle: int,
+    free: Free,
+    job: int,
 ) -> int:
     """Take the option with the best score, or in training draw one and record that."""
-    head, scores = desk.head[0], brain.layers[0]["scores"]
-    number = min(head["decisions"], len(brain.decisions) - 1)
-    decision = brain.decisions[number]
-    decision["options"] = head["options"]
-    _write_context(rules, spec, head, free, job, decision["context"])
-    for option in range(head["options"]):
-        _write_option(rules, spec, desk, option, decision["features"][option])
-    _score(brain.network[0], brain.layers[0], decision)
+    scalars, scores = state.scalars[0], policy.layers[0]["scores"]
+    number = min(scalars["decisions"], len(policy.decisions) - 1)
+    decision = policy.decisions[number]
+    decision["options"] = scalars["options"]
+    _write_context(parameters, spec, scalars, free, job, decision["context"])
+    for option in range(scalars["options"]):
+        _write_option(parameters, spec, state, option, decision["features"][option])
+    _score(policy.network[0], policy.layers[0], decision)
     best = 0
-    for option in range(head["options"]):
+    for option in range(scalars["options"]):
         best = option if scores[option] > scores[best] else best
-    if number >= len(brain.uniforms):
+    if number >= len(policy.uniforms):
         return best
 
-    for option in range(head["options"], sizes.OPTIONS):
+    for option in range(scalars["options"], sizes.OPTIONS):
         for feature in range(sizes.OPTION_FEATURES):
             decision["features"][option, feature] = 0.0
-    bill(rules, spec, desk, brain, vehicle, free)
-    car = desk.cars[vehicle]
-    if car["decision"] != NONE:
-        brain.decisions[car["decision"]]["next"] = number
-    decision["time_s"], decision["reward"], decision["next"] = head["now_s"], 0.0, NONE
-    car["decision"], head["decisions"] = number, number + 1
-    return _draw(scores, best, brain.uniforms[number], decision)
+    bill(travel, parameters, spec, state, policy, vehicle, free)
+    plan = state.plans[vehicle]
+    if plan["decision"] != NONE:
+        policy.decisions[plan["decision"]]["next"] = number
+    decision["time_s"], decision["reward"], decision["next"] = scalars["now_s"], 0.0, NONE
+    plan["decision"], scalars["decisions"] = number, number + 1
+    return _draw(scores, best, policy.uniforms[number], decision)

@@ -1,24 +1,46 @@
 // Calls to this server. A refusal becomes an Error with the server's own message and code.
+import { signInForm } from "./sign-in.js";
 
-export async function call(url, options = {}) {
+let signingIn = null;
+
+export const isSignedOut = () => signingIn !== null;
+
+/** Ask for the token without leaving the page, so that nothing on it is lost. */
+function signInAgain() {
+  signingIn ??= new Promise((resolve) => {
+    const form = signInForm("Sign in to carry on", () => {
+      form.remove();
+      signingIn = null;
+      resolve();
+    });
+    document.body.prepend(form);
+  });
+  return signingIn;
+}
+
+async function call(url, options = {}) {
   const reply = await fetch(url, options).catch(() => {
     throw new Error("The server did not answer. Is it still running?");
   });
   if (reply.ok) return reply;
+  // The server did nothing with the call, so it is safe to repeat.
+  if (reply.status === 401) return signInAgain().then(() => call(url, options));
   const { error } = await reply.json().catch(() => ({}));
   const message = error?.message ?? `The server answered with status ${reply.status}.`;
   throw Object.assign(new Error(message), { code: error?.code, status: reply.status });
 }
 
-export async function getJson(path, query = {}) {
+/** `name` is what a message calls the reply. */
+export async function getJson(path, query = {}, name = "What the server sent") {
   return (await call(link(path, query))).json().catch(() => {
-    throw new Error("What the server sent is cut short or damaged.");
+    throw new Error(`${name} is cut short or damaged.`);
   });
 }
 
 export async function postJson(path, body) {
   const headers = { "Content-Type": "application/json" };
-  return (await call(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
+  const reply = await call(path, { method: "POST", headers, body: JSON.stringify(body) });
+  return reply.status === 204 ? null : reply.json();
 }
 
 /** An address with its query escaped. Null and undefined values are left out. */

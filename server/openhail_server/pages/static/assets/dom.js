@@ -41,6 +41,12 @@ export function select(options, chosen, attributes = {}) {
   return el("select", attributes, entries.map(option));
 }
 
+/** Limited to the whole numbers that JavaScript holds exactly. */
+export function seedInput(value = 0) {
+  const limits = { min: 0, max: Number.MAX_SAFE_INTEGER, required: true };
+  return el("input", { name: "seed", type: "number", value, ...limits });
+}
+
 /** Links that set `key` in the query, from `[value, title]` pairs. */
 export function tabs(key, pairs, chosen) {
   const tab = ([value, title]) =>

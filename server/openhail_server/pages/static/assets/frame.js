@@ -1,4 +1,5 @@
 // The navigation above every page and the credits below it. Importing this adds both.
+import "./address.js";
 import { el, show } from "./dom.js";
 
 const PAGES = [

@@ -1,10 +1,11 @@
 // The results of ride-hailing experiments: one metric at a time, with its intervals.
 import { readAddress, writeAddress } from "/assets/address.js";
 import { getJson } from "/assets/api.js";
-import { el, emptyState, field, load, select, show, svg, table } from "/assets/dom.js";
+import { el, emptyState, field, load, select, show, table } from "/assets/dom.js";
 import { number, percent, SERIES } from "/assets/format.js";
 import { setCredits } from "/assets/frame.js";
-import { ticks, tickText } from "/assets/ticks.js";
+import { tickText } from "/assets/ticks.js";
+import { intervalColumn, margin, signed } from "./intervals.js";
 
 const SHARES = ["service_rate", "bound_share"];
 const MOST_FAILURES = 20;
@@ -29,48 +30,8 @@ function formatOf(metric, lines) {
   return (value) => number(value, largest >= 1000 ? 0 : largest >= 10 ? 1 : 3);
 }
 
-const margin = (centre, high, format) =>
-  high !== null && el("span", { class: "muted" }, ` ± ${format(high - centre)}`);
-
-/** A column of dots with whiskers, all on one axis, which the column's title draws. */
-function intervalColumn(results, metric, lines) {
-  const ends = lines.flatMap(({ mean, low, high }) => [low ?? mean, high ?? mean]);
-  const levels = ticks(Math.min(...ends), Math.max(...ends), 4);
-  const x = (value) => `${8 + (84 * (value - levels[0])) / (levels.at(-1) - levels[0])}%`;
-  const strip = (...marks) =>
-    svg(
-      "svg",
-      { width: "100%", height: 20, "aria-hidden": "true", style: { minWidth: "15rem" } },
-      marks,
-    );
-  const label = (level) =>
-    SHARES.includes(metric) ? `${tickText(100 * level)}%` : tickText(level);
-  const cell = ({ controller, mean, low, high }) => {
-    const hue = SERIES[results.controllers.indexOf(controller) % SERIES.length];
-    return strip(
-      levels.map((level) =>
-        svg("line", { x1: x(level), x2: x(level), y1: 0, y2: 20, stroke: "var(--line)" }),
-      ),
-      low !== null &&
-        svg("line", { x1: x(low), x2: x(high), y1: 10, y2: 10, stroke: hue, "stroke-width": 3 }),
-      svg("circle", { cx: x(mean), cy: 10, r: 4.5, fill: hue }),
-    );
-  };
-  const title = strip(
-    levels.map((level) =>
-      svg(
-        "text",
-        { x: x(level), y: 15, "text-anchor": "middle", fill: "currentColor" },
-        label(level),
-      ),
-    ),
-  );
-  return { title, cell };
-}
-
 function difference(line, format) {
   if (line.difference === null) return "–";
-  const signed = (value, format) => `${value > 0 ? "+" : ""}${format(value)}`;
   const isClear = line.difference_low !== null && line.difference_low * line.difference_high > 0;
   return [
     el(isClear ? "strong" : "span", {}, signed(line.difference, format)),
@@ -83,6 +44,9 @@ function metricTable(results, metric) {
   const lines = results.summary.filter((line) => line.metric === metric);
   const format = formatOf(metric, lines);
   const opens = (line) => lines[lines.indexOf(line) - 1]?.variation !== line.variation;
+  const hue = ({ controller }) => SERIES[results.controllers.indexOf(controller) % SERIES.length];
+  const label = (level) =>
+    SHARES.includes(metric) ? `${tickText(100 * level)}%` : tickText(level);
   const columns = [
     results.variations.length > 1 && {
       title: "Variation",
@@ -94,13 +58,18 @@ function metricTable(results, metric) {
       number: true,
       cell: ({ mean, high }) => [format(mean), margin(mean, high, format)],
     },
-    intervalColumn(results, metric, lines),
+    intervalColumn(lines, hue, label),
+    { title: "Seeds", number: true, cell: (line) => line.episodes },
     {
       title: `Difference from ${results.baseline}`,
       number: true,
       cell: (line) => difference(line, format),
     },
-    { title: "Seeds", number: true, cell: (line) => line.episodes },
+    {
+      title: "Pairs",
+      number: true,
+      cell: (line) => (line.controller === results.baseline ? "–" : line.pairs),
+    },
   ];
   return table(columns.filter(Boolean), lines);
 }
@@ -131,8 +100,8 @@ function metricView(results) {
   });
   draw();
   const note =
-    `Means over seeds ± their 95% intervals. Differences from ${results.baseline} are paired by seed, ` +
-    "and bold where the interval leaves out zero.";
+    `Means over seeds ± their 95% intervals. Differences from ${results.baseline} rest on pairs: ` +
+    "the seeds on which both finished. They are bold where the interval leaves out zero.";
   return [
     el("div", { class: "row" }, field("Metric", metric)),
     place,

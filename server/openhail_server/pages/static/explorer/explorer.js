@@ -3,7 +3,11 @@ import { readAddress } from "/assets/address.js";
 import { el, load, show, tabs } from "/assets/dom.js";
 import "/assets/frame.js";
 
-const TABS = { rail: "Rail dispatch", experiments: "Ride-hailing experiments" };
+const TABS = {
+  rail: "Rail dispatch",
+  benchmark: "Ride-hailing benchmark",
+  experiments: "Ride-hailing experiments",
+};
 
 const { tab } = readAddress();
 const chosen = Object.hasOwn(TABS, tab) ? tab : "rail";

@@ -5,6 +5,7 @@ export const TRACK_GAP_M = 5;
 export const TERMINAL_GAP_M = 10;
 const LEAST_TERMINAL_TRACKS = 3;
 const POINTS_KM = 0.07;
+const ROUNDING_MIN = 0.01; // A stranded train's place is given to the metre.
 
 /** Rise smoothly from 0 at `from` to 1 at `to`. */
 function ease(value, from, to) {
@@ -18,6 +19,23 @@ function kmAt(path, time_min) {
   if (path[next][0] === time_min) return path[next][1];
   const [[from_min, from_km], [to_min, to_km]] = [path[next - 1], path[next]];
   return from_km + ((to_km - from_km) * (time_min - from_min)) / (to_min - from_min);
+}
+
+/** In whole minutes. A hold or a standstill that is yet to come does not count. */
+function delaySoFar(train, km, time_min) {
+  const calls = train.calls.filter((call) => call.departure_min !== null);
+  const index = calls.findIndex((call) => call.departure_min >= time_min);
+  const [previous, call] = [calls[index - 1], calls[index]];
+  if (time_min < call.arrival_min) {
+    const share = (km - previous.km) / (call.km - previous.km);
+    const due_min = previous.scheduled_departure_min + share * (call.scheduled_arrival_min - previous.scheduled_departure_min);
+    return Math.floor(time_min - due_min + ROUNDING_MIN);
+  }
+  const arrival_min = call.arrival_min - call.scheduled_arrival_min;
+  const overdue_min = Math.floor(time_min - call.scheduled_departure_min);
+  // As in the grade, the delay at a call is that of the departure, except where the run ends.
+  if (call === calls.at(-1)) return arrival_min;
+  return time_min < call.departure_min ? Math.max(arrival_min, overdue_min) : overdue_min;
 }
 
 export const isInForce = ({ start_min, end_min }, time_min) => start_min <= time_min && time_min < end_min;
@@ -123,9 +141,7 @@ export class Traffic {
     const call = train.calls.find((each) => each.departure_min !== null && each.departure_min >= time_min && isStation(each.point));
     const isStranded = this.replay.closures.some((each) => each.stranded_train === train.train && isInForce(each, time_min));
     const isThere = call.km === km;
-    // As in the grade, lateness is that of the departure, except where the run ends.
-    const departs = isThere && km !== train.path.at(-1)[1];
-    const late_min = departs ? call.departure_min - call.scheduled_departure_min : call.arrival_min - call.scheduled_arrival_min;
+    const late_min = delaySoFar(train, km, time_min);
     const standing = `${call.hold_min !== null && time_min < call.hold_min ? "held at" : "at"} ${call.point}`;
     return { late_min, state: isStranded ? "stranded" : isThere ? standing : `to ${call.point}` };
   }

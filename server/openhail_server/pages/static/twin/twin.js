@@ -71,18 +71,30 @@ const UNIT_COLUMNS = [
 ];
 
 let scenery;
+// What the replay of the next plan takes over from this one, if its task and view are the same.
+let previous = null;
+
+function beforeChange() {
+  if (!previous?.player.element.isConnected) return;
+  previous.wasPlaying = previous.player.playing;
+  previous.player.pause();
+}
 
 async function draw(replay) {
   scenery ??= Promise.all(["course", "surroundings"].map((name) => getJson(`/api/rail/${name}`)));
   const [courseData, surroundings] = await scenery;
   setCredits(replay.line.credits, courseData?.credits ?? [], surroundings?.credit);
-  const [course, traffic, camera] = [new Course(courseData, replay.line), new Traffic(replay), new Camera()];
+  const [course, traffic, address] = [new Course(courseData, replay.line), new Traffic(replay), readAddress()];
+  const views = viewsOf(replay);
+  const view = views.has(address.view) ? address.view : "disruption";
+  const before = previous?.task === replay.task.task_id && previous.choice.value === view ? previous : null;
+  const camera = before?.camera ?? new Camera();
   const canvas = el("canvas", { role: "img", "aria-label": "The line in 3D", tabindex: 0 });
   const scene = new Scene({ canvas, camera, course, traffic, surroundings: placeSurroundings(surroundings, course) });
-  const [views, address, cost, unitList] = [viewsOf(replay), readAddress(), costPanel(replay), el("div")];
-  let [isAimed, followed] = [false, null];
+  const [cost, unitList] = [costPanel(replay), el("div")];
+  let [isAimed, followed] = before?.isAimed() ? [true, before.isFollowing() && views.get(view).train] : [false, null];
 
-  const choice = select([...views].map(([name, view]) => [name, view.title]), address.view, {
+  const choice = select([...views].map(([name, { title }]) => [name, title]), view, {
     "aria-label": "View",
     onchange: () => {
       isAimed = false;
@@ -114,7 +126,9 @@ async function draw(replay) {
 
   const onRest = (time_s) => writeAddress({ t: Math.round(time_s) });
   const span = { start_s: 60 * replay.now_min, end_s: 60 * replay.end_min, time_s: Number(address.t) };
-  const player = new Player({ ...span, speeds: [1, 5, 20, 60, 200], speed: 60, onTime, onRest });
+  const player = new Player({ ...span, speeds: [1, 5, 20, 60, 200], speed: before?.player.speed.value ?? 60, onTime, onRest });
+  if (before?.wasPlaying) player.play();
+  previous = { task: replay.task.task_id, choice, camera, player, isAimed: () => isAimed, isFollowing: () => Boolean(followed) };
   const onPick = (time_min) => {
     player.seek(60 * time_min);
     onRest(player.time_s);
@@ -142,4 +156,4 @@ async function draw(replay) {
   return [stage, graph.element, gradeCard(replay), brokenRules(replay)];
 }
 
-showPlanPage({ title: "3D replay", other: ["/viewer/", "Train graph"], draw });
+showPlanPage({ title: "3D replay", other: ["/viewer/", "Train graph"], draw, beforeChange });

@@ -7,6 +7,7 @@ const TOP = 38;
 const BOTTOM = 16;
 const SIDE = 14;
 const LEAST_PX_PER_MIN = 5;
+const RULE_PX = 20;
 
 export const trainColour = (direction) => colour(direction > 0 ? "blue" : "purple");
 export const shortName = ({ name }) => (name.length > 18 ? name.split(" ").at(-1) : name);
@@ -15,9 +16,9 @@ export const closureColour = (effect) => colour(effect === "closed" ? "vermilion
 const shownPath = (train) => (train.cancelled ? train.timetable_path : train.path);
 const title = (text) => svg("title", {}, text);
 const holdMark = (x, y, ...more) =>
-  svg("circle", { class: "hold", cx: x, cy: y, r: 4, fill: colour("yellow"), stroke: colour("ink"), "stroke-width": 1.5 }, more);
+  svg("circle", { class: "hold", cx: x, cy: y, r: 3.5, fill: colour("yellow"), stroke: colour("ink"), "stroke-width": 1.5 }, more);
 const turnMark = (x, y, ...more) =>
-  svg("path", { class: "turn", d: `M${x} ${y - 6}l6 6-6 6-6-6z`, fill: colour("ink"), stroke: "#fff" }, more);
+  svg("path", { class: "turn", d: `M${x} ${y - 8}l8 8-8 8-8-8z`, fill: colour("ink"), stroke: "#fff" }, more);
 const ruleMark = (x, y, text) => [
   svg("circle", { cx: x, cy: y, r: text.length > 1 ? 9.5 : 8, fill: colour("alert"), stroke: "#fff" }),
   svg("text", { x, y: y + 3.5, "text-anchor": "middle", style: { fill: "#fff", font: "700 10px system-ui" } }, text),
@@ -86,8 +87,10 @@ export class TrainGraph {
       replay.layovers.map((layover) => layoverLine(layover, x, y)),
       replay.trains.map((train) => run(train, x, y)),
       runNames(replay.trains, x, y),
-      replay.trains.map((train) => changes(train, x, y)),
-      brokenRules(replay.broken_rules, x, y),
+      // A hold's mark fits inside a short-turn's, so both show where they share a place.
+      replay.trains.map((train) => shortTurns(train, x, y)),
+      replay.trains.map((train) => holds(train, x, y)),
+      brokenRules(replay.broken_rules, { x, y, width, height }),
       this.cursor,
     );
     this.scroller = el("div", { class: "scroll" }, plot);
@@ -184,28 +187,44 @@ function runNames(trains, x, y) {
   });
 }
 
-function changes(train, x, y) {
+function shortTurns(train, x, y) {
   return train.calls.map((call) => [
     call.point === train.ends_short_at &&
       turnMark(x(call.arrival_min), y(call.km), title(`${train.train} ends at ${call.point}`)),
     call.point === train.starts_short_at &&
       turnMark(x(call.departure_min), y(call.km), title(`${train.train} starts at ${call.point}`)),
-    call.hold_min !== null &&
-      holdMark(x(call.departure_min), y(call.km), title(`${train.train} is held at ${call.point} until ${minute(call.hold_min)}`)),
   ]);
 }
 
-function brokenRules(rules, x, y) {
-  const areas = rules.map((rule) => box(rule, x, y, 3));
-  const places = [];
-  for (const area of areas) {
-    const place = [area.x + area.width, area.y + area.height];
-    // One meeting often breaks several rules in one place.
-    while (places.some((other) => Math.hypot(other[0] - place[0], other[1] - place[1]) < 19)) place[0] += 4;
-    places.push(place);
+function holds(train, x, y) {
+  const text = (call) => title(`${train.train} is held at ${call.point} until ${minute(call.hold_min)}`);
+  return train.calls.map((call) => call.hold_min !== null && holdMark(x(call.departure_min), y(call.km), text(call)));
+}
+
+/** The free place in the plot that is nearest to `corner`, searched for in widening rings. */
+function freePlace(corner, taken, width, height) {
+  const fits = ([x, y]) =>
+    Math.min(x, width - x, y - TOP / 2, height - y) >= RULE_PX / 2 &&
+    taken.every((other) => Math.hypot(other[0] - x, other[1] - y) >= RULE_PX);
+  for (let distance = RULE_PX; distance < height; distance += RULE_PX / 2) {
+    for (let angle = Math.PI / 4; angle < 2.25 * Math.PI; angle += RULE_PX / distance / 2) {
+      const place = [corner[0] + distance * Math.cos(angle), corner[1] + distance * Math.sin(angle)];
+      if (fits(place)) return place;
+    }
   }
+  return corner;
+}
+
+/** One meeting often breaks several rules, so each number stands apart, with a line to its place. */
+function brokenRules(rules, { x, y, width, height }) {
+  const look = { fill: "none", stroke: colour("alert"), "stroke-width": 1.5 };
+  const areas = rules.map((rule) => box(rule, x, y, 3));
+  const corners = areas.map((area) => [area.x + area.width - 1, area.y + area.height - 1]);
+  const places = [];
+  for (const corner of corners) places.push(freePlace(corner, [...corners, ...places], width, height));
   return [
-    areas.map((area) => svg("rect", { ...area, rx: 4, fill: "none", stroke: colour("alert"), "stroke-width": 1.5 })),
+    areas.map((area) => svg("rect", { ...area, rx: 4, ...look })),
+    corners.map((corner, index) => svg("path", { class: "leader", d: `M${corner}L${places[index]}`, ...look })),
     rules.map((rule, index) => svg("g", { class: "broken" }, title(rule.message), ruleMark(...places[index], String(index + 1)))),
   ];
 }

@@ -4,86 +4,119 @@ import { getJson, link, postJson } from "/assets/api.js";
 import { el, errorState, field, figures, load, select, show } from "/assets/dom.js";
 import { clock, number } from "/assets/format.js";
 import { setCredits } from "/assets/frame.js";
+import { PlanEditor } from "./editor.js";
 
 export const minute = (time_min) => clock(time_min * 60);
 
 // A pasted plan follows the #, where its length is no matter to a server or a proxy.
-const pastedPlan = () => new URLSearchParams(location.hash.slice(1)).get("plan");
+const planFragment = (plan) => (plan ? `#plan=${encodeURIComponent(plan)}` : "");
 
-/** Fill the page. `draw(replay)` returns the view; `other` is the `[path, title]` of its sibling. */
-export function showPlanPage({ title, other, draw }) {
-  const content = el("div", { class: "stack" });
-  show(document.querySelector("main"), el("h1", {}, title), content);
-  const catalogue = getJson("/api/rail/tasks");
+/** The controls stay on the page while plans come and go, and so keep their focus and text. */
+class PlanPage {
+  constructor({ other, draw, beforeChange }, tasks) {
+    Object.assign(this, { other, draw, beforeChange, tasks, shown: {} });
+    this.taskChoice = el("select", { onchange: () => this.#chooseTask(this.taskChoice.value) });
+    this.planChoice = el("select", { onchange: () => this.#choosePlan(this.planChoice.value) });
+    this.sibling = el("a", { class: "button" }, other[1]);
+    this.editor = new PlanEditor((plan, task) => this.#go({ task: task ?? this.shown.task, plan }));
+    this.view = el("div", { class: "stack" });
+    const fields = [field("Task", this.taskChoice), field("Plan", this.planChoice), this.sibling];
+    const choices = el("div", { class: "row fields plan-choice" }, fields);
+    this.content = [el("div", { class: "card" }, choices, this.editor.element), this.view];
+    addEventListener("popstate", () => this.#followAddress());
+    this.#followAddress();
+  }
 
-  async function build() {
-    const { tasks, credits } = await catalogue;
-    setCredits(credits);
-    const address = readAddress();
-    const task = address.task ?? tasks[0]?.task_id;
-    const entrants = tasks.find((each) => each.task_id === task)?.entrants ?? [];
-    const plan = pastedPlan() ?? address.plan;
-    const entrant = plan ? null : (address.task ? address.entrant : (address.entrant ?? entrants[0]));
+  #entrantsOf(task) {
+    return this.tasks.find((each) => each.task_id === task)?.entrants ?? [];
+  }
+
+  #chooseTask(task) {
+    const { entrant } = this.shown;
+    this.#go({ task, entrant: this.#entrantsOf(task).includes(entrant) ? entrant : null });
+  }
+
+  #choosePlan(index) {
+    const { task } = this.shown;
+    this.#go({ task, entrant: this.#entrantsOf(task)[index] });
+  }
+
+  /** Plans for one task are compared at the same moment, and from the same place. */
+  #go({ task, entrant, plan }) {
+    this.beforeChange?.();
+    const { t, view } = task === this.shown.task ? readAddress() : {};
+    history.pushState(
+      null,
+      "",
+      link(location.pathname, { task, entrant, t, view }) + planFragment(plan),
+    );
+    this.#followAddress();
+  }
+
+  #followAddress() {
+    const { plan, ...address } = readAddress();
+    const task = address.task ?? this.tasks[0]?.task_id;
+    const usual = address.task ? null : this.#entrantsOf(task)[0];
+    const entrant = plan ? null : (address.entrant ?? usual);
+    this.shown = { task, entrant, plan };
     writeAddress({ task, entrant });
+    this.#showChoices();
+    load(this.view, () => this.#build(this.shown));
+  }
+
+  #showChoices() {
+    const { task, entrant, plan } = this.shown;
+    const fill = (choice, options, chosen) => show(choice, [...select(options, chosen).options]);
+    const tasks = this.tasks.map((each) => [
+      each.task_id,
+      `${each.task_id} · ${each.split} ${each.index} · ${each.description}`,
+    ]);
+    if (!tasks.some(([id]) => id === task)) tasks.unshift([task, "Choose a task"]);
+    fill(this.taskChoice, tasks, task);
+    const entrants = this.#entrantsOf(task);
+    const plans = [
+      ...entrants.entries(),
+      ["none", "No change"],
+      ...(plan ? [["own", "Pasted"]] : []),
+    ];
+    const chosen = plan ? "own" : entrants.includes(entrant) ? entrants.indexOf(entrant) : "none";
+    fill(this.planChoice, plans, chosen);
+    this.taskChoice.value = task;
+    this.planChoice.value = chosen;
+    this.sibling.href = link(this.other[0], { task, entrant }) + planFragment(plan);
+  }
+
+  async #build(shown) {
+    const { task, entrant, plan } = shown;
     const request = plan
       ? postJson("/api/rail/replay", { task, plan })
       : getJson("/api/rail/replay", { task, entrant });
     const replay = await request.catch((error) => error);
+    if (shown !== this.shown) return null; // Another has been chosen meanwhile.
     const failed = replay instanceof Error;
-    const sibling = link(other[0], { task, entrant, plan: address.plan }) + location.hash;
-    const text = plan ?? (failed ? "[]" : planText(replay.plan));
-    return [
-      el(
-        "div",
-        { class: "card" },
-        el(
-          "div",
-          { class: "row fields plan-choice" },
-          field("Task", taskChoice(tasks, task, entrant)),
-          field("Plan", planChoice(entrants, task, entrant, plan)),
-          el("a", { class: "button", href: sibling }, other[1]),
-        ),
-        pasteForm(task, text, Boolean(plan) && failed),
-      ),
-      failed ? errorState(replay, "This plan cannot be shown") : await draw(replay),
-    ];
+    this.editor.follow(plan ?? (failed ? "[]" : planText(replay.plan)), Boolean(plan) && failed);
+    return failed ? errorState(replay, "This plan cannot be shown") : this.draw(replay);
   }
+}
 
-  function go(query, plan) {
-    const hash = plan ? `#plan=${encodeURIComponent(plan)}` : "";
-    history.pushState(null, "", link(location.pathname, query) + hash);
-    load(content, build);
-  }
-
-  function taskChoice(tasks, chosen, entrant) {
-    const options = tasks.map((task) => [task.task_id, `${task.split} ${task.index} · ${task.description}`]);
-    if (!tasks.some((task) => task.task_id === chosen)) options.unshift([chosen, "Choose a task"]);
-    const onchange = ({ target: { value } }) => {
-      const { entrants } = tasks.find((task) => task.task_id === value);
-      go({ task: value, entrant: entrants.includes(entrant) ? entrant : null });
-    };
-    return select(options, chosen, { onchange });
-  }
-
-  function planChoice(entrants, task, entrant, plan) {
-    const options = [...entrants.entries(), ["none", "No change"], ...(plan ? [["own", "Pasted"]] : [])];
-    const chosen = plan ? "own" : entrants.includes(entrant) ? entrants.indexOf(entrant) : "none";
-    return select(options, chosen, { onchange: ({ target }) => go({ task, entrant: entrants[target.value] }) });
-  }
-
-  function pasteForm(task, text, open) {
-    const area = el("textarea", { rows: 6, spellcheck: "false", "aria-label": "Plan as JSON" }, text);
-    const button = el("button", { class: "primary", onclick: () => go({ task }, area.value.trim() || "[]") }, "Show this plan");
-    const form = el("div", { class: "stack" }, area, el("div", {}, button));
-    return el("details", { class: "paste", open }, el("summary", {}, "Paste or edit a plan"), form);
-  }
-
-  addEventListener("popstate", () => load(content, build));
-  load(content, build);
+/**
+ * Fill the page. `draw(replay)` returns the view, `other` is the `[path, title]` of its sibling,
+ * and `beforeChange()` is the view's last chance to write the address.
+ */
+export function showPlanPage({ title, ...view }) {
+  const content = el("div", { class: "stack" });
+  show(document.querySelector("main"), el("h1", {}, title), content);
+  load(content, async () => {
+    const { tasks, credits } = await getJson("/api/rail/tasks");
+    setCredits(credits);
+    return new PlanPage(view, tasks).content;
+  });
 }
 
 function planText(plan) {
-  return plan.length ? `[\n${plan.map((entry) => `  ${JSON.stringify(entry)}`).join(",\n")}\n]` : "[]";
+  return plan.length
+    ? `[\n${plan.map((entry) => `  ${JSON.stringify(entry)}`).join(",\n")}\n]`
+    : "[]";
 }
 
 /** The grade's figures, under the task that it is for. */
@@ -94,6 +127,7 @@ export function gradeCard({ task, grade, broken_rules }) {
     "section",
     { class: "card", "aria-label": "Grade" },
     el("h2", {}, task.description),
+    el("p", { class: "muted small" }, "Task ", el("code", {}, task.task_id)),
     figures([
       ["Plan", el("span", { class: grade.legal ? "verdict" : "verdict illegal" }, verdict)],
       ["Reward", number(grade.reward, 3)],
@@ -113,5 +147,10 @@ export function gradeCard({ task, grade, broken_rules }) {
 export function brokenRules({ broken_rules }) {
   if (!broken_rules.length) return null;
   const items = broken_rules.map((rule) => el("li", {}, rule.message));
-  return el("section", { class: "card" }, el("h2", {}, "Broken rules"), el("ol", { class: "findings" }, items));
+  return el(
+    "section",
+    { class: "card" },
+    el("h2", {}, "Broken rules"),
+    el("ol", { class: "findings" }, items),
+  );
 }

@@ -3,14 +3,30 @@ import { el } from "/assets/dom.js";
 import { clock, colour, percent } from "/assets/format.js";
 import { ticks, tickText } from "/assets/ticks.js";
 import { freshContext } from "./canvas.js";
+import { dayName, spansDays } from "./fleet.js";
 
 const MARGIN = { left: 38, right: 14, top: 7, bottom: 17 };
+const LONE_POINT_PX = 3;
 const TIME_STEPS_S = [60, 300, 900, 1800, 3600, 10800, 21600, 43200];
+
+/** A line through points in pixels, or the area down to `floor`. A lone point gets some width. */
+function drawRun(context, run, { colour, isFilled, isDashed }, floor) {
+  if (!run.length) return;
+  const points =
+    run.length > 1 ? run : [-0.5, 0.5].map((side) => [run[0][0] + side * LONE_POINT_PX, run[0][1]]);
+  const lineWidth = run.length > 1 ? 1.8 : LONE_POINT_PX;
+  Object.assign(context, { strokeStyle: colour, fillStyle: colour, lineWidth, lineJoin: "round" });
+  context.setLineDash(isDashed ? [5, 3] : []);
+  context.beginPath();
+  for (const point of points) context.lineTo(...point);
+  if (isFilled) for (const [x] of [points.at(-1), points[0]]) context.lineTo(x, floor);
+  context[isFilled ? "fill" : "stroke"]();
+}
 
 export class Chart {
   /** A chart of shares runs to 100%. A click on it calls `onSeek(time_s)`. */
   constructor(title, stage, onSeek, isShare = true) {
-    Object.assign(this, { stage, isShare, series: [], width: 0, time_s: stage.start_s });
+    Object.assign(this, { stage, isShare, series: [], gaps: [], width: 0, time_s: stage.start_s });
     this.canvas = el("canvas", { role: "img", "aria-label": `${title} over time` });
     this.cursor = el("div", { class: "cursor" });
     this.plot = el("div", { class: "plot" }, this.canvas, this.cursor);
@@ -19,7 +35,7 @@ export class Chart {
       const share = (offsetX - MARGIN.left) / (this.#x(stage.end_s) - MARGIN.left);
       onSeek(stage.start_s + share * (stage.end_s - stage.start_s));
     });
-    new ResizeObserver(() => this.draw(this.series)).observe(this.plot);
+    new ResizeObserver(() => this.draw(this.series, this.gaps)).observe(this.plot);
   }
 
   #x(time_s) {
@@ -32,9 +48,12 @@ export class Chart {
     this.cursor.style.transform = `translateX(${this.#x(time_s)}px)`;
   }
 
-  /** Each series is `{points: [[time_s, value]], colour, isFilled, isDashed}`; later ones on top. */
-  draw(series) {
-    this.series = series;
+  /**
+   * Each series is `{points: [[time_s, value]], colour, isFilled, isDashed}`; later ones on top.
+   * `gaps` are the `[start_s, end_s]` of which nothing is known. No line crosses one.
+   */
+  draw(series, gaps = []) {
+    Object.assign(this, { series, gaps });
     const { clientWidth: width, clientHeight: height } = this.plot;
     if (!width) return;
     this.width = width;
@@ -47,25 +66,28 @@ export class Chart {
     const y = (value) =>
       bottom - ((value - levels[0]) / (levels.at(-1) - levels[0])) * (bottom - MARGIN.top);
     this.#drawAxes(context, levels, y, height);
-    for (const { points, colour, isFilled, isDashed } of series) {
-      const known = points.filter(
-        ([time_s, value]) => time_s <= this.stage.end_s && !Number.isNaN(value),
-      );
-      if (!known.length) continue;
-      Object.assign(context, {
-        strokeStyle: colour,
-        fillStyle: colour,
-        lineWidth: 1.8,
-        lineJoin: "round",
-      });
-      context.setLineDash(isDashed ? [5, 3] : []);
-      context.beginPath();
-      for (const [time_s, value] of known) context.lineTo(this.#x(time_s), y(value));
-      if (isFilled)
-        for (const [time_s] of [known.at(-1), known[0]]) context.lineTo(this.#x(time_s), y(0));
-      context[isFilled ? "fill" : "stroke"]();
+    this.#drawGaps(context, bottom);
+    const gapEnds_s = new Set(gaps.map(([, end_s]) => end_s));
+    for (const { points, ...look } of series) {
+      const runs = [[]];
+      for (const [time_s, value] of points) {
+        if (gapEnds_s.has(time_s)) runs.push([]);
+        if (time_s <= this.stage.end_s && !Number.isNaN(value))
+          runs.at(-1).push([this.#x(time_s), y(value)]);
+      }
+      for (const run of runs) drawRun(context, run, look, y(0));
     }
     this.setTime(this.time_s);
+  }
+
+  #drawGaps(context, bottom) {
+    context.textAlign = "center";
+    for (const [left, right] of this.gaps.map((gap) => gap.map((time_s) => this.#x(time_s)))) {
+      context.fillStyle = "#8b949e30";
+      context.fillRect(left, MARGIN.top, right - left, bottom - MARGIN.top);
+      context.fillStyle = colour("muted");
+      if (right - left > 50) context.fillText("not seen", (left + right) / 2, MARGIN.top + 9);
+    }
   }
 
   #drawAxes(context, levels, y, height) {
@@ -87,7 +109,8 @@ export class Chart {
       TIME_STEPS_S.find((step_s) => step_s >= least_s) ?? Math.ceil(least_s / 86400) * 86400;
     const first_s = Math.ceil((start_s + clock_offset_s) / step_s) * step_s;
     for (let local_s = first_s; local_s - clock_offset_s < end_s; local_s += step_s) {
-      const text = step_s < 86400 ? clock(local_s) : `day ${local_s / 86400 + 1}`;
+      const startsDay = spansDays(this.stage) && local_s % 86400 === 0;
+      const text = startsDay ? dayName(this.stage, local_s - clock_offset_s) : clock(local_s);
       context.fillText(text, this.#x(local_s - clock_offset_s), height - 6);
     }
   }

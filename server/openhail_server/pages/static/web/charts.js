@@ -30,20 +30,26 @@ export class Charts {
     );
     this.all = [...Object.values(this.lines), ...this.stacks];
     const key = isPair && legend(names.map((name, side) => [LINES[side].colour, name]));
+    const note = "This page did not see the shaded times. Record the episode to see all of it.";
+    this.gapNote = el("p", { class: "muted small" }, note);
     this.element = el(
       "section",
       { class: "card charts" },
       key,
       this.all.map((chart) => chart.element),
+      this.gapNote,
     );
     this.refresh();
   }
 
   refresh() {
     const pointsOf = (day, value) => day.samples.map((sample) => [sample.time_s, value(sample)]);
+    const gaps = this.days.flatMap((day) => day.gaps);
+    this.gapNote.hidden = !gaps.length;
     for (const [name, chart] of Object.entries(this.lines)) {
       chart.draw(
         this.days.map((day, side) => ({ ...LINES[side], points: pointsOf(day, (s) => s[name]) })),
+        gaps,
       );
     }
     this.days.forEach((day, side) => {
@@ -53,7 +59,7 @@ export class Charts {
         const points = pointsOf(day, (sample) => upToHere(sample) / day.stage.vehicles);
         return { colour: fleet.ACTIVITIES[activity].colour, isFilled: true, points };
       });
-      this.stacks[side].draw(layers.reverse());
+      this.stacks[side].draw(layers.reverse(), gaps);
     });
   }
 

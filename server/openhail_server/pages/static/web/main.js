@@ -3,7 +3,8 @@ import { readAddress } from "/assets/address.js";
 import { getJson } from "/assets/api.js";
 import { el, load, show } from "/assets/dom.js";
 import { follow } from "./following.js";
-import { RecordedDay, unpackFile } from "./recorded.js";
+import { RecordedDay } from "./recorded.js";
+import { unpackFile } from "./recording-file.js";
 import { Screen } from "./screen.js";
 import { startPage } from "./start.js";
 
@@ -16,7 +17,9 @@ async function play(sources, fetchOne, waiting) {
     if (sources.length > 2) throw new Error(`Choose one recording or two, not ${sources.length}.`);
     const days = [];
     for (const source of sources)
-      days.push(new RecordedDay(await fetchOne(source), source.name ?? source));
+      days.push(
+        new RecordedDay(await fetchOne(source), address.scenario ? null : (source.name ?? source)),
+      );
     const screen = new Screen(days);
     if (!address.t && !matchMedia("(prefers-reduced-motion)").matches) screen.player.play();
     return screen.element;
@@ -35,10 +38,11 @@ if (address.session) {
   play(
     pair(address.controller || "nearest"),
     run,
-    "Simulating the day… A first run also compiles the engine, for about a minute.",
+    "Simulating the day… A first run also compiles the engine, which can take minutes.",
   );
 } else if (address.recording) {
-  play(pair(address.recording), (name) => getJson("/api/fleet/recording", { name }));
+  const fetchOne = (name) => getJson("/api/fleet/recording", { name }, `The recording ${name}`);
+  play(pair(address.recording), fetchOne);
 } else {
   show(
     main,

@@ -1,21 +1,23 @@
-// The map: zones on one canvas, drawn when the view changes, and the fleet on another above it.
+// The map: the ground on one canvas, drawn when the view changes, and the fleet on another above it.
 import { el } from "/assets/dom.js";
 import { colour } from "/assets/format.js";
 import { freshContext, Sheet } from "./canvas.js";
 import * as fleet from "./fleet.js";
+import { drawGround } from "./ground.js";
+import { drawRider, drawRing, drawVehicleDay } from "./highlights.js";
 import { marksOf } from "./marks.js";
 
-const [INK, MUTED, ORANGE] = ["ink", "muted", "orange"].map(colour);
+const [INK, ORANGE, ALERT] = ["ink", "orange", "alert"].map(colour);
 const GOLDEN = (Math.sqrt(5) - 1) / 2;
 const PICK_PX = 14;
-const NAMED_ZONE_PX = 130;
+const STATION_PX = 4;
 const MOST_LABELS = 60;
-const TRAIL_S = 7200;
+const LOW_SOC = 0.2;
 
 export class FleetMap {
   constructor(stage, camera, onPick) {
-    Object.assign(this, { stage, camera, scene: null, view: null });
-    this.sites = [...stage.posts.keys()].filter((site) => stage.posts[site] > 0);
+    Object.assign(this, { stage, camera, scene: null, view: null, labels: [] });
+    this.sites = fleet.sitesOf(stage);
     this.place_px = new Float32Array(2 * stage.vehicles);
     this.ground = el("canvas");
     this.surface = el("canvas", { class: "fleet", role: "img", "aria-label": "Map of the fleet" });
@@ -29,7 +31,7 @@ export class FleetMap {
     ];
     const zoom = el("div", { class: "zoom" }, buttons);
     this.element = el("div", { class: "map" }, this.ground, this.surface, zoom, this.caption);
-    camera.steerFrom(this.surface, (x, y) => onPick(this.#nearest(x, y)));
+    camera.steerFrom(this.surface, (x, y) => onPick(this.#pick(x, y)));
     camera.listeners.push(() => this.#reframe());
     new ResizeObserver(() => this.#reframe()).observe(this.element);
   }
@@ -53,60 +55,36 @@ export class FleetMap {
       const distance = crowd_px * Math.sqrt((vehicle * Math.SQRT2) % 1);
       return distance * (at % 2 ? Math.sin : Math.cos)(2 * Math.PI * GOLDEN * vehicle);
     });
-    this.#drawGround();
+    drawGround(
+      freshContext(this.ground, this.view.width, this.view.height),
+      stage,
+      this.view,
+      this.#toPixels,
+    );
     if (this.scene) this.draw(this.scene);
   }
 
-  #toPixels(x_km, y_km) {
+  #toPixels = (x_km, y_km) => {
     const { left, top, scale } = this.view;
     return [left + scale * x_km, top - scale * y_km];
-  }
+  };
 
-  #drawGround() {
-    const { width, height, scale } = this.view;
-    const context = freshContext(this.ground, width, height);
-    const names = [];
-    Object.assign(context, { fillStyle: "#fff", strokeStyle: "#c3cbd4", lineWidth: 0.8 });
-    for (const { name, rings_km } of this.stage.zones) {
-      const box = [Infinity, Infinity, -Infinity, -Infinity];
-      context.beginPath();
-      for (const ring of rings_km) {
-        ring.forEach((point, index) => {
-          const [x, y] = this.#toPixels(...point);
-          context[index ? "lineTo" : "moveTo"](x, y);
-          [box[0], box[1]] = [Math.min(box[0], x), Math.min(box[1], y)];
-          [box[2], box[3]] = [Math.max(box[2], x), Math.max(box[3], y)];
-        });
-      }
-      context.fill();
-      context.stroke();
-      if (box[2] - box[0] > NAMED_ZONE_PX)
-        names.push([name, (box[0] + box[2]) / 2, (box[1] + box[3]) / 2]);
-    }
-    Object.assign(context, { fillStyle: MUTED, textAlign: "center" });
-    for (const name of names) context.fillText(...name, NAMED_ZONE_PX);
-    const bar_km = 10 ** Math.floor(Math.log10(140 / scale));
-    context.fillRect(width - 10 - bar_km * scale, height - 10, bar_km * scale, 2);
-    context.textAlign = "right";
-    context.fillText(
-      bar_km < 1 ? `${Math.round(bar_km * 1000)} m` : `${bar_km} km`,
-      width - 10,
-      height - 19,
-    );
-  }
-
-  /** `scene` is `{frame, byCharge, vehicle, legs}`; the last two are of the chosen vehicle. */
+  /** `scene` is `{frame, colouring}`, with a chosen `site`, `rider`, or `vehicle`, `jobs` and `plan`. */
   draw(scene) {
     this.scene = scene;
     if (!this.view) return;
     const context = freshContext(this.surface, this.view.width, this.view.height);
-    const { frame, vehicle, legs } = scene;
+    const { frame, vehicle, rider, site } = scene;
     this.#stampRequests(frame, (outcome) => outcome === fleet.SERVED);
     this.#stampVehicles(scene);
     this.#stampRequests(frame, (outcome) => outcome !== fleet.SERVED);
     this.sheet.printTo(context);
-    if (vehicle !== null) this.#drawChosen(context, vehicle, legs, frame.time_s);
     this.#drawStations(context, frame);
+    if (rider) drawRider(context, rider, this.#toPixels);
+    if (site !== undefined) drawRing(context, this.#toPixels(...this.stage.location_km[site]));
+    if (vehicle === undefined) return;
+    drawVehicleDay(context, scene, this.#toPixels);
+    drawRing(context, this.place_px.subarray(2 * vehicle));
   }
 
   #stampRequests({ outcome, request_km }, isWanted) {
@@ -117,84 +95,85 @@ export class FleetMap {
     });
   }
 
-  #stampVehicles({ frame: { position_km, activity, soc }, byCharge }) {
-    const { place_px, parked_px, marks } = this;
+  #stampVehicles({ frame, colouring }) {
+    const { stage, place_px, parked_px, marks } = this;
+    const [{ position_km, activity, soc }, { bandOf }] = [frame, fleet.COLOURINGS[colouring]];
     const { left, top, scale } = this.view;
     // The idle go underneath.
     for (const isIdle of [true, false]) {
       for (let vehicle = 0, at = 0; vehicle < activity.length; vehicle++, at += 2) {
         const doing = activity[vehicle];
         if ((doing === fleet.IDLE) !== isIdle) continue;
-        const parked = isIdle || doing >= fleet.QUEUED ? 1 : 0;
+        const parked = isIdle || fleet.isAtStation(doing) ? 1 : 0;
         const x = (place_px[at] = left + scale * position_km[at] + parked * parked_px[at]);
         const y = (place_px[at + 1] =
           top - scale * position_km[at + 1] + parked * parked_px[at + 1]);
-        const band = fleet.chargeBand(soc[vehicle]);
-        const picture = byCharge
-          ? marks.charge[band]
-          : (band ? marks.activity : marks.lowActivity)[doing];
-        this.sheet.stamp(picture, x, y);
+        const isRinged = colouring === "activity" && soc[vehicle] < LOW_SOC;
+        this.sheet.stamp(
+          (isRinged ? marks.lowActivity : marks[colouring])[bandOf(stage, frame, vehicle)],
+          x,
+          y,
+        );
       }
     }
   }
 
-  /** Where labels would collide, the station with the longer queue keeps its own. */
-  #drawStations(context, { occupancy, capacity, queue }) {
-    const { width, height } = this.view;
-    const labels = [];
+  /** Where labels would collide, an outage keeps its own, and then the longer queue. */
+  #drawStations(context, frame) {
+    const [{ occupancy, capacity, queue }, { width, height }] = [frame, this.view];
+    const isOut = (site) => capacity[site] < this.stage.posts[site];
+    const labels = (this.labels = []);
     Object.assign(context, { strokeStyle: INK, lineWidth: 1.2 });
-    for (const site of this.sites.toSorted((a, b) => queue[b] - queue[a])) {
+    for (const site of this.sites.toSorted((a, b) => isOut(b) - isOut(a) || queue[b] - queue[a])) {
       const [x, y] = this.#toPixels(...this.stage.location_km[site]);
       if (x < 0 || y < 0 || x > width || y > height) continue;
-      context.strokeRect(x - 4, y - 4, 8, 8);
+      context.strokeRect(x - STATION_PX, y - STATION_PX, 2 * STATION_PX, 2 * STATION_PX);
       if (labels.length === MOST_LABELS) continue;
-      const text = `${occupancy[site]}/${capacity[site]}${queue[site] ? ` +${queue[site]}` : ""}`;
+      const parts = [
+        capacity[site] && `${occupancy[site]}/${capacity[site]}`,
+        queue[site] && `+${queue[site]}`,
+        isOut(site) && "outage",
+      ];
+      const text = `${site}: ${parts.filter(Boolean).join(" ")}`;
       const length = context.measureText(text).width + 6;
       const isFree = (from) =>
+        from >= 0 &&
+        from + length <= width &&
         labels.every(
           (l) => Math.abs(l.y - y) > 15 || from > l.from + l.length || from + length < l.from,
         );
       const sides = [x + 9, x - 9 - length];
       const from = (x < width / 2 ? sides.reverse() : sides).find(isFree);
-      if (from !== undefined) labels.push({ text, from, y, length, hasQueue: queue[site] > 0 });
+      if (from !== undefined) labels.push({ site, text, from, y, length });
     }
-    for (const { text, from, y, length, hasQueue } of labels) {
-      context.fillStyle = hasQueue ? ORANGE : "#ffffffe0";
+    for (const { site, text, from, y, length } of labels) {
+      context.fillStyle = isOut(site) ? ALERT : queue[site] ? ORANGE : "#ffffffe0";
       context.fillRect(from, y - 7, length, 14);
-      context.fillStyle = "#000";
+      context.fillStyle = isOut(site) ? "#fff" : "#000";
       context.fillText(text, from + 3, y + 0.5);
     }
   }
 
-  /** The whole day's legs faintly, and those of the last two hours in full. */
-  #drawChosen(context, vehicle, legs, time_s) {
-    for (const { ends_km, activity, start_s } of legs) {
-      const isRecent = start_s <= time_s && start_s > time_s - TRAIL_S;
-      context.globalAlpha = isRecent ? 1 : 0.35;
-      context.lineWidth = isRecent ? 2.5 : 1;
-      context.strokeStyle = fleet.ACTIVITIES[activity].colour;
-      context.beginPath();
-      context.moveTo(...this.#toPixels(ends_km[0], ends_km[1]));
-      context.lineTo(...this.#toPixels(ends_km[2], ends_km[3]));
-      context.stroke();
-    }
-    context.globalAlpha = 1;
-    context.beginPath();
-    context.arc(this.place_px[2 * vehicle], this.place_px[2 * vehicle + 1], 9, 0, 2 * Math.PI);
-    for (const [strokeStyle, lineWidth] of [
-      ["#fff", 5],
-      [INK, 2.5],
-    ]) {
-      Object.assign(context, { strokeStyle, lineWidth }).stroke();
-    }
-  }
-
-  #nearest(x, y) {
+  /** What is at a click, as `{kind, id}`, or null. What is drawn on top wins a near tie. */
+  #pick(x, y) {
+    const label = this.labels.find(
+      (l) => Math.abs(l.y - y) <= 7 && l.from <= x && x <= l.from + l.length,
+    );
+    if (label) return { kind: "station", id: label.site };
     let [nearest, least_px] = [null, PICK_PX];
-    for (let vehicle = 0; vehicle < this.stage.vehicles; vehicle++) {
-      const px = Math.hypot(this.place_px[2 * vehicle] - x, this.place_px[2 * vehicle + 1] - y);
-      if (px < least_px) [nearest, least_px] = [vehicle, px];
-    }
+    const consider = (kind, id, [at_x, at_y], favour_px) => {
+      const px = Math.hypot(at_x - x, at_y - y) - favour_px;
+      if (px < least_px) [nearest, least_px] = [{ kind, id }, px];
+    };
+    const { issued, outcome, request_km } = this.scene.frame;
+    for (const site of this.sites)
+      consider("station", site, this.#toPixels(...this.stage.location_km[site]), STATION_PX);
+    outcome.forEach((code, at) => {
+      const point = this.#toPixels(request_km[2 * at], request_km[2 * at + 1]);
+      consider("rider", issued - outcome.length + at, point, code === fleet.SERVED ? -2 : 3);
+    });
+    for (let vehicle = 0; vehicle < this.stage.vehicles; vehicle++)
+      consider("vehicle", vehicle, this.place_px.subarray(2 * vehicle), 0);
     return nearest;
   }
 }

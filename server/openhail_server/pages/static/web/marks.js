@@ -1,7 +1,7 @@
 // The symbols of the map, in the sizes that suit a fleet and a zoom.
 import { colour } from "/assets/format.js";
 import { sprite } from "./canvas.js";
-import { ACTIVITIES, CHARGE_BANDS } from "./fleet.js";
+import { ACTIVITIES, COLOURINGS } from "./fleet.js";
 
 function mark(radius, path, { fill, stroke, width = 1 }) {
   return sprite(2 * Math.ceil(radius + width), (context) => {
@@ -26,9 +26,10 @@ export function marksOf(radius) {
   const cross = new Path2D(`M${-r} ${-r}L${r} ${r}M${-r} ${r}L${r} ${-r}`);
   const triangle = new Path2D(`M0 ${-r}L${r} ${r}H${-r}Z`);
   return {
-    activity: ACTIVITIES.map(plain),
+    ...Object.fromEntries(
+      Object.entries(COLOURINGS).map(([name, { bands }]) => [name, bands.map(plain)]),
+    ),
     lowActivity: ACTIVITIES.map(ringed),
-    charge: CHARGE_BANDS.map(plain),
     // By outcome: served, lost, waiting.
     requests: [
       mark(s, plus, { stroke: colour("muted") }),

@@ -1,55 +1,14 @@
-// A recording, and any moment of it. Python does the same in recording/playback.py.
+// Any moment of a recording. Python does the same in recording/playback.py.
 import { number } from "/assets/format.js";
 import * as fleet from "./fleet.js";
+import { prepare } from "./recording-file.js";
+import { Losses, riderOf } from "./riders.js";
+import { Streets } from "./streets.js";
 
-const VERSION = 1;
-const MOST_JSON_BYTES = 500 * 2 ** 20;
 const SAMPLES = 288;
-const COLUMNS = {
-  requests: ["time_s", "origin_x_km", "origin_y_km", "decided_s", "vehicle", "earned"],
-  tracks: ["time_s", "x_km", "y_km", "soc", "activity", "subject", "cost"],
-  capacity_changes: ["time_s", "location", "posts"],
-};
 
-/** Unpack a file that the user chose. It never leaves the browser. */
-export async function unpackFile(file) {
-  const tooLarge = new Error(`${file.name} unpacks to more than the limit of 500 MiB.`);
-  let size = 0;
-  const limit = new TransformStream({
-    transform(chunk, stream) {
-      size += chunk.length;
-      if (size > MOST_JSON_BYTES) throw tooLarge;
-      stream.enqueue(chunk);
-    },
-  });
-  const text = file.stream().pipeThrough(new DecompressionStream("gzip")).pipeThrough(limit);
-  return new Response(text).json().catch(() => {
-    if (size > MOST_JSON_BYTES) throw tooLarge;
-    return null;
-  });
-}
-
-function check(data, name) {
-  if (data?.format !== "openhail-recording") {
-    throw new Error(
-      `${name} is not a recording, or is cut short. ` +
-        "Choose a file as `openhail run --record FILE` wrote it, still packed with gzip.",
-    );
-  }
-  if (data.version !== VERSION) {
-    throw new Error(`${name} has version ${data.version}, but this page reads version ${VERSION}.`);
-  }
-  const hasColumns = ([table, names]) =>
-    names.every((name) => Array.isArray(data[table]?.[name])) &&
-    names.every((name) => data[table][name].length === data[table].time_s.length);
-  const fits =
-    Object.entries(COLUMNS).every(hasColumns) &&
-    data.tracks.activity.every((code) => code in fleet.ACTIVITIES) &&
-    Array.isArray(data.track_rows) &&
-    data.track_rows.length === data.stage?.vehicles &&
-    runningTotal(data.track_rows).at(-1) === data.tracks.time_s.length;
-  if (!fits) throw new Error(`The recording ${name} is damaged: its parts do not fit together.`);
-}
+const shareOf = (start_s, time_s, end_s) =>
+  end_s > start_s ? (time_s - start_s) / (end_s - start_s) : 0;
 
 /** One entry longer than `values`: the sum of those before each. */
 function runningTotal(values) {
@@ -58,64 +17,104 @@ function runningTotal(values) {
   return totals;
 }
 
+/** Return a function of time that sums the `amounts` whose times have come. Null is never. */
+function totalOverTime(times_s, amounts) {
+  const order = [...times_s.keys()].filter((row) => times_s[row] !== null && amounts[row]);
+  order.sort((a, b) => times_s[a] - times_s[b]);
+  const [sorted_s, totals] = [
+    order.map((row) => times_s[row]),
+    runningTotal(order.map((row) => amounts[row])),
+  ];
+  return (time_s) => totals[fleet.firstAfter(sorted_s, time_s)];
+}
+
 export class RecordedDay {
-  constructor(data, name) {
-    check(data, name);
+  /** `file` is null for a recording that the server has just made. */
+  constructor(data, file) {
+    prepare(data, file ?? "What the server sent");
     const { stage, requests, tracks, end_s } = data;
-    Object.assign(this, { stage, requests, tracks, start_s: stage.start_s, end_s });
+    Object.assign(this, { file, stage, requests, tracks, start_s: stage.start_s, end_s, gaps: [] });
     this.title = `${data.title}, seed ${data.seed}`;
     this.label = data.controller;
+    this.settings = { controller: data.controller, seed: data.seed, ...data.scenario };
+    this.endReward = data.end_reward ?? 0;
     this.demand = data.demand_digest;
     this.changes = data.capacity_changes;
+    this.streets = stage.streets && new Streets(stage.streets);
     this.firstRow = Int32Array.from(runningTotal(data.track_rows));
     this.spentBefore = runningTotal(tracks.cost);
-    this.decided_s = requests.decided_s.map((time_s) => time_s ?? Infinity);
-    const decided = [...this.decided_s.keys()].filter(
-      (request) => this.decided_s[request] < Infinity,
+    this.losses = new Losses(requests);
+    this.decidedBy = totalOverTime(
+      requests.decided_s,
+      requests.time_s.map(() => 1),
     );
-    decided.sort((a, b) => this.decided_s[a] - this.decided_s[b]);
-    this.decisions = {
-      time_s: decided.map((request) => this.decided_s[request]),
-      served: runningTotal(decided.map((request) => requests.vehicle[request] >= 0)),
-      earned: runningTotal(decided.map((request) => requests.earned[request])),
-    };
+    this.earnedBy = totalOverTime(requests.decided_s, requests.earned);
     this.samples = Array.from({ length: SAMPLES + 1 }, (_, index) =>
-      fleet.sampleOf(this.frameAt(this.start_s + ((end_s - this.start_s) * index) / SAMPLES)),
+      fleet.sampleOf(
+        stage,
+        this.frameAt(this.start_s + ((end_s - this.start_s) * index) / SAMPLES, false),
+      ),
     );
   }
 
+  /** The row that a vehicle is on, the next one, and the share of the time between them gone by. */
+  #rowAt(vehicle, time_s) {
+    const times_s = this.tracks.time_s;
+    const after = this.firstRow[vehicle + 1];
+    const row = fleet.firstAfter(times_s, time_s, this.firstRow[vehicle] + 1, after) - 1;
+    const next = Math.min(row + 1, after - 1);
+    return { row, next, share: shareOf(times_s[row], time_s, times_s[next]) };
+  }
+
+  #pointAt({ row, next, share }) {
+    const { x_km, y_km, node, turns } = this.tracks;
+    if (turns[row]) return this.streets.pointAt(node[row], turns[row], share);
+    return [
+      x_km[row] + share * (x_km[next] - x_km[row]),
+      y_km[row] + share * (y_km[next] - y_km[row]),
+    ];
+  }
+
+  #lineFrom(place) {
+    const { x_km, y_km, node, turns } = this.tracks;
+    const { row, next, share } = place;
+    if (turns[row]) return this.streets.lineFrom(node[row], turns[row], share);
+    return [this.#pointAt(place), [x_km[next], y_km[next]]];
+  }
+
   /** The moment just after any decision taken at `time_s`. */
-  frameAt(time_s) {
-    const { stage, tracks, firstRow, spentBefore, decisions } = this;
-    const decided = fleet.firstAfter(decisions.time_s, time_s);
+  frameAt(time_s, withPositions = true) {
+    const { stage, tracks, firstRow, spentBefore } = this;
+    const lost = this.losses.countBy(time_s);
     const frame = {
       time_s,
-      reward: decisions.earned[decided],
-      served: decisions.served[decided],
-      lost: decided - decisions.served[decided],
+      reward: this.earnedBy(time_s) + (time_s >= this.end_s ? this.endReward : 0),
+      served: this.decidedBy(time_s) - lost,
+      lost,
       position_km: new Float64Array(2 * stage.vehicles),
       soc: new Float64Array(stage.vehicles),
       activity: new Uint8Array(stage.vehicles),
+      load: new Uint8Array(stage.vehicles),
+      station: new Int32Array(stage.vehicles).fill(-1),
       capacity: this.#capacityAt(time_s),
       occupancy: new Int32Array(stage.posts.length),
       queue: new Int32Array(stage.posts.length),
       ...this.#requestsAt(time_s),
     };
-    const { x_km, y_km, soc, cost } = tracks;
+    const { soc, cost } = tracks;
     for (let vehicle = 0; vehicle < stage.vehicles; vehicle++) {
-      const first = firstRow[vehicle];
-      const after = firstRow[vehicle + 1];
-      const row = fleet.firstAfter(tracks.time_s, time_s, first + 1, after) - 1;
-      const next = Math.min(row + 1, after - 1);
-      const span_s = tracks.time_s[next] - tracks.time_s[row];
-      const share = span_s > 0 ? (time_s - tracks.time_s[row]) / span_s : 0;
-      frame.position_km[2 * vehicle] = x_km[row] + share * (x_km[next] - x_km[row]);
-      frame.position_km[2 * vehicle + 1] = y_km[row] + share * (y_km[next] - y_km[row]);
+      const place = this.#rowAt(vehicle, time_s);
+      const { row, next, share } = place;
+      if (withPositions) frame.position_km.set(this.#pointAt(place), 2 * vehicle);
       frame.soc[vehicle] = soc[row] + share * (soc[next] - soc[row]);
-      frame.reward -= spentBefore[row] - spentBefore[first] + share * cost[row];
+      frame.load[vehicle] = tracks.load[row];
+      // A drive is paid up to the end of its edge, which may lie beyond the recording's.
+      const paid = shareOf(tracks.time_s[row], time_s, Math.min(tracks.time_s[next], this.end_s));
+      frame.reward -= spentBefore[row] - spentBefore[firstRow[vehicle]] + paid * cost[row];
       const activity = (frame.activity[vehicle] = tracks.activity[row]);
-      if (activity === fleet.CHARGING) frame.occupancy[tracks.subject[row]]++;
-      else if (activity === fleet.QUEUED) frame.queue[tracks.subject[row]]++;
+      if (!fleet.isAtStation(activity)) continue;
+      frame.station[vehicle] = tracks.subject[row];
+      (activity === fleet.CHARGING ? frame.occupancy : frame.queue)[tracks.subject[row]]++;
     }
     return frame;
   }
@@ -123,11 +122,14 @@ export class RecordedDay {
   #requestsAt(time_s) {
     const { requests } = this;
     const issued = fleet.firstAfter(requests.time_s, time_s);
+    const hasCome = (at_s) => at_s !== null && at_s <= time_s;
     const recent = { issued, request_km: [], outcome: [] };
     for (let at = fleet.firstAfter(requests.time_s, time_s - fleet.RECENT_S); at < issued; at++) {
-      const outcome = requests.vehicle[at] >= 0 ? fleet.SERVED : fleet.LOST;
+      const isLost = requests.vehicle[at] < 0 && !(requests.cancelled_s[at] > time_s);
       recent.request_km.push(requests.origin_x_km[at], requests.origin_y_km[at]);
-      recent.outcome.push(this.decided_s[at] <= time_s ? outcome : fleet.WAITING);
+      recent.outcome.push(
+        hasCome(requests.decided_s[at]) ? (isLost ? fleet.LOST : fleet.SERVED) : fleet.WAITING,
+      );
     }
     return recent;
   }
@@ -140,31 +142,101 @@ export class RecordedDay {
     return capacity;
   }
 
-  /** A vehicle's charge and activity over time, its legs on the map, and a line for each job. */
+  /** Null if there is no such request. */
+  async rider(request) {
+    return request < this.requests.time_s.length ? riderOf(this.requests, request) : null;
+  }
+
+  #ridersOf(vehicle) {
+    if (this.given?.vehicle !== vehicle) {
+      const rows = [...this.requests.vehicle.keys()].filter(
+        (row) => this.requests.vehicle[row] === vehicle,
+      );
+      this.given = { vehicle, riders: rows.map((row) => riderOf(this.requests, row)) };
+    }
+    return this.given.riders;
+  }
+
+  /** The stops that a vehicle has been given and not yet made, and the way that it took to them. */
+  planOf(vehicle, { time_s }) {
+    const stops = this.#ridersOf(vehicle)
+      .filter((rider) => rider.decided_s <= time_s)
+      .flatMap(({ request, pickup_s, drop_off_s, origin_km, destination_km }) => [
+        { request, is_pickup: true, time_s: pickup_s, point_km: origin_km },
+        { request, is_pickup: false, time_s: drop_off_s, point_km: destination_km },
+      ])
+      .filter((stop) => stop.time_s > time_s)
+      .sort((a, b) => a.time_s - b.time_s);
+    const now = this.#rowAt(vehicle, time_s);
+    const route_km = stops.length ? this.#lineFrom(now) : [];
+    for (
+      let row = now.next;
+      row + 1 < this.firstRow[vehicle + 1] && this.tracks.time_s[row] < stops.at(-1)?.time_s;
+      row++
+    ) {
+      route_km.push(...this.#lineFrom({ row, next: row + 1, share: 0 }));
+    }
+    return { stops, route_km };
+  }
+
+  /** A vehicle's charge and activity over time, and a job for each thing that it did. */
   async dayOf(vehicle) {
-    const { time_s, x_km, y_km, soc, activity, subject } = this.tracks;
-    const day = { points: [], legs: [], jobs: [] };
+    const { time_s, soc, activity } = this.tracks;
+    const day = { points: [], jobs: [] };
     const after = this.firstRow[vehicle + 1];
     for (let row = this.firstRow[vehicle]; row < after; row++) {
       day.points.push({ time_s: time_s[row], soc: soc[row], activity: activity[row] });
       if (row + 1 === after || time_s[row + 1] === time_s[row]) continue;
-      const ends_km = [x_km[row], y_km[row], x_km[row + 1], y_km[row + 1]];
-      day.legs.push({ ends_km, activity: activity[row], start_s: time_s[row] });
-      const detail = this.#describe(activity[row], subject[row]);
+      const line_km = this.#lineFrom({ row, next: row + 1, share: 0 });
       day.jobs.push({
         start_s: time_s[row],
         end_s: time_s[row + 1],
         activity: activity[row],
-        detail,
+        line_km,
+        detail: this.#describe(row),
       });
     }
     return day;
   }
 
-  #describe(activity, subject) {
+  #describe(row) {
+    const [activity, subject] = [this.tracks.activity[row], this.tracks.subject[row]];
+    if (activity === fleet.CARRYING && this.stage.seats) return `${this.tracks.load[row]} aboard`;
+    if (subject < 0) return "";
     if (activity === fleet.TO_PICKUP) return `request ${subject}`;
     if (activity === fleet.CARRYING) return `earns ${number(this.requests.earned[subject], 2)}`;
-    if (subject < 0) return "";
     return `${activity === fleet.MOVING ? "to" : "at"} location ${subject}`;
+  }
+
+  /** A station's use, as a point before and after each change. */
+  stationDay(site) {
+    const { time_s, activity, subject } = this.tracks;
+    const changes = [];
+    for (let vehicle = 0; vehicle < this.stage.vehicles; vehicle++) {
+      for (
+        let row = this.firstRow[vehicle], after = this.firstRow[vehicle + 1];
+        row < after;
+        row++
+      ) {
+        if (subject[row] !== site || !fleet.isAtStation(activity[row])) continue;
+        const name = activity[row] === fleet.CHARGING ? "occupancy" : "queue";
+        changes.push([time_s[row], (use) => use[name]++]);
+        if (row + 1 < after) changes.push([time_s[row + 1], (use) => use[name]--]);
+      }
+    }
+    this.changes.time_s.forEach((at_s, row) => {
+      if (this.changes.location[row] === site)
+        changes.push([at_s, (use) => (use.capacity = this.changes.posts[row])]);
+    });
+    const use = { occupancy: 0, queue: 0, capacity: this.stage.posts[site] };
+    const points = [{ ...use, time_s: this.start_s }];
+    for (const [at_s, change] of changes.sort((a, b) => a[0] - b[0])) {
+      // Of several changes at one instant, only the outcome is a state that the station was in.
+      if (points.at(-1).time_s === at_s) points.pop();
+      else points.push({ ...use, time_s: at_s });
+      change(use);
+      points.push({ ...use, time_s: at_s });
+    }
+    return [...points, { ...use, time_s: this.end_s }];
   }
 }

@@ -5,17 +5,19 @@ import { setCredits } from "/assets/frame.js";
 import { Player } from "/assets/player.js";
 import { Camera } from "./camera.js";
 import { Charts } from "./charts.js";
-import { localClock } from "./fleet.js";
-import { Side } from "./side.js";
+import { comparison } from "./comparison.js";
+import { colouringsOf, localClock } from "./fleet.js";
+import { KINDS, Side } from "./side.js";
 
 // Numbers that change at every frame cannot be read, and cost a layout each time.
 const TEXT_EVERY_MS = 150;
-const RIDES_EVERY_MS = 3000;
+const RELOAD_EVERY_MS = 3000;
 
 function namesOf(days) {
   if (days.length === 1) return [null];
-  const place = (day) => (days[0].title === days[1].title ? "" : ` on ${day.title}`);
-  return days.map((day, side) => `${"AB"[side]}: ${day.label}${place(day)}`);
+  return days.map(
+    ({ file, label }, side) => `${"AB"[side]}: ${file ? `${file} (${label})` : label}`,
+  );
 }
 
 function titleOf([first, second]) {
@@ -42,10 +44,9 @@ export class Screen {
       this.player.seek(time_s);
       this.player.pause();
     };
-    Object.assign(this, { text_ms: 0, rides_ms: 0 });
-    this.sides = days.map(
-      (day, side) => new Side(day, names[side], camera, (v) => this.choose(v), seek),
-    );
+    Object.assign(this, { text_ms: 0, loaded_ms: 0 });
+    const actions = { seek, choose: (choice) => this.choose(choice) };
+    this.sides = days.map((day, side) => new Side(day, names[side], camera, actions));
     this.charts = new Charts(days, names, span, seek);
     this.player = new Player({
       start_s: least(days.map((day) => day.start_s)),
@@ -67,12 +68,7 @@ export class Screen {
         el("div", { class: "row" }, titles, status),
         this.#options(address),
       ),
-      days.some((day) => day.demand !== days[0].demand) &&
-        el(
-          "p",
-          { class: "notice error" },
-          "These two had different requests, so they do not compare fairly.",
-        ),
+      days.length > 1 && comparison(days),
       el("div", { class: "card controls" }, this.player.element),
       el(
         "div",
@@ -83,11 +79,14 @@ export class Screen {
       ),
     );
     setCredits(stages.map(({ credit }) => credit && `Data: ${credit}`));
-    this.choose(/^\d+$/.test(address.vehicle) ? Number(address.vehicle) : null);
+    const kind = KINDS.find((name) => /^\d+$/.test(address[name]));
+    this.choose(kind ? { kind, id: Number(address[kind]) } : null);
   }
 
   #options(address) {
-    this.colouring = select(["activity", "charge"], address.colour, {
+    const colourings = [...new Set(this.sides.flatMap(({ day }) => colouringsOf(day.stage)))];
+    // Where vehicles are shared, how full they are is what there is to see.
+    this.colouring = select(colourings, address.colour ?? "load", {
       onchange: () => {
         writeAddress({ colour: this.colouring.value });
         this.player.redraw();
@@ -100,7 +99,7 @@ export class Screen {
       placeholder: "or click one",
       onchange: () =>
         this.number.reportValidity() &&
-        this.choose(this.number.value ? this.number.valueAsNumber : null),
+        this.choose(this.number.value ? { kind: "vehicle", id: this.number.valueAsNumber } : null),
     });
     const labelled = (text, control) => el("label", { class: "row small" }, text, control);
     const back = el("a", { href: "./" }, "Open another");
@@ -113,29 +112,30 @@ export class Screen {
     );
   }
 
-  async choose(vehicle) {
-    this.vehicle = vehicle;
-    this.number.value = vehicle ?? "";
-    writeAddress({ vehicle });
-    await this.#loadVehicle();
+  /** A vehicle, a rider or a station as `{kind, id}`, or null. */
+  choose(choice) {
+    const address = Object.fromEntries(
+      KINDS.map((kind) => [kind, kind === choice?.kind ? choice.id : null]),
+    );
+    this.number.value = address.vehicle ?? "";
+    writeAddress(address);
+    for (const side of this.sides) side.choose(choice);
+    this.#load();
   }
 
-  async #loadVehicle() {
-    const { vehicle } = this;
-    this.rides_ms = performance.now();
-    const within = (side) =>
-      vehicle !== null && vehicle < side.day.stage.vehicles ? vehicle : null;
-    await Promise.all(this.sides.map((side) => side.vehicleDay.choose(within(side))));
+  async #load() {
+    this.loaded_ms = performance.now();
+    await Promise.all(this.sides.map((side) => side.load()));
     this.player.redraw();
   }
 
   /** After a watched day has grown. */
   refresh() {
     this.charts.refresh();
-    const due_ms = Math.max(this.rides_ms + RIDES_EVERY_MS - performance.now(), 0);
+    const due_ms = Math.max(this.loaded_ms + RELOAD_EVERY_MS - performance.now(), 0);
     this.reload ??= setTimeout(() => {
       this.reload = null;
-      this.#loadVehicle();
+      this.#load();
     }, due_ms);
   }
 
@@ -143,7 +143,7 @@ export class Screen {
     const isMoving = this.player.playing && time_s < this.player.end_s;
     const withText = !isMoving || performance.now() - this.text_ms > TEXT_EVERY_MS;
     if (withText) this.text_ms = performance.now();
-    for (const side of this.sides) side.draw(time_s, this.colouring.value === "charge", withText);
+    for (const side of this.sides) side.draw(time_s, this.colouring.value, withText);
     this.charts.setTime(time_s);
   }
 }

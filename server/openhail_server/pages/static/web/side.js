@@ -1,41 +1,59 @@
-// What is shown of one episode: its counts, its map, its stations and the chosen vehicle.
-import { el, figures, table } from "/assets/dom.js";
+// What is shown of one episode: its counts, its map, and the cards beside it.
+import { el, figures, show } from "/assets/dom.js";
 import { number, percent } from "/assets/format.js";
+import { linksOf, write } from "./cards.js";
 import * as fleet from "./fleet.js";
 import { FleetMap } from "./map.js";
-import { VehicleDay } from "./vehicle.js";
+import { LostList, RiderCard } from "./rider.js";
+import { StationCard, StationList } from "./station.js";
+import { VehicleCard } from "./vehicle.js";
 
 const TOTALS = { reward: "Reward", served: "Served", lost: "Lost", rate: "Service rate" };
+const CARDS = { vehicle: VehicleCard, rider: RiderCard, station: StationCard };
 
-function write(element, text) {
-  if (element.textContent !== text) element.textContent = text;
-}
+export const KINDS = Object.keys(CARDS);
 
 export class Side {
-  constructor(day, name, camera, onPick, onSeek) {
-    Object.assign(this, { day, counts: {} });
-    this.map = new FleetMap(day.stage, camera, onPick);
-    this.vehicleDay = new VehicleDay(day, onSeek);
-    this.keys = [fleet.ACTIVITIES, fleet.CHARGE_BANDS].map((entries) => this.#key(entries));
+  /** `actions` are `choose({kind, id})` and `seek(time_s)`. `name` is null for a lone episode. */
+  constructor(day, name, camera, actions) {
+    Object.assign(this, { day, actions, counts: {}, card: null });
+    this.links = linksOf(day.stage, actions);
+    this.map = new FleetMap(day.stage, camera, actions.choose);
+    this.keys = new Map(
+      fleet.colouringsOf(day.stage).map((colouring) => [colouring, this.#key(colouring)]),
+    );
     const totals = figures(Object.entries(TOTALS).map(([key, title]) => [title, this.#count(key)]));
     const symbol = (text, kind, label) => el("li", {}, el("b", { class: kind }, text), label);
     this.ringKey = symbol("○", null, "charge under 20%");
     const symbols = el("ul", { class: "legend muted" }, [
       this.ringKey,
-      symbol("□", null, "in use/posts +queue"),
+      symbol("□", null, "station: in use/posts +queue"),
       el("li", {}, "Last 10 minutes:"),
       symbol("+", null, "served"),
       symbol("✕", "lost", "lost"),
       symbol("▲", "waiting", "waiting"),
     ]);
-    const heading = name && el("h2", {}, name);
-    const parts = [heading, totals, this.map.element, this.keys, symbols];
+    this.span = el("p", { class: "span small", role: "status", hidden: true });
+    const parts = [
+      name && el("h2", {}, name),
+      this.span,
+      totals,
+      this.map.element,
+      [...this.keys.values()],
+      symbols,
+    ];
     this.element = el("section", { class: "card side" }, parts);
+    const titled = (title) => (name ? `${title} of ${name[0]}` : title);
+    this.lists = [
+      new LostList(day, titled("Lost riders"), this.links),
+      new StationList(day.stage, titled("Stations"), this.links),
+    ];
+    this.chosen = el("div", { hidden: true });
     this.details = el(
       "div",
       { class: "stack details" },
-      this.vehicleDay.element,
-      this.#stations(name),
+      this.chosen,
+      this.lists.map((list) => list.element),
     );
   }
 
@@ -43,7 +61,7 @@ export class Side {
     return (this.counts[name] = el("span", { "data-count": name }));
   }
 
-  #key(entries) {
+  #key(colouring) {
     const entry = ({ colour: background, label }) =>
       el(
         "li",
@@ -52,54 +70,69 @@ export class Side {
         label,
         this.#count(label),
       );
-    return el("ul", { class: "legend counted" }, entries.map(entry));
+    return el("ul", { class: "legend counted" }, fleet.COLOURINGS[colouring].bands.map(entry));
   }
 
-  #stations(name) {
-    const columns = [
-      { title: "Location", cell: (site) => site },
-      { title: "Posts in use", number: true, cell: (site) => this.#count(`posts ${site}`) },
-      { title: "Queue", number: true, cell: (site) => this.#count(`queue ${site}`) },
-    ];
-    const { sites } = this.map;
-    const list = sites.length
-      ? table(columns, sites)
-      : el("p", { class: "muted" }, "There are none.");
-    const heading = el("h2", {}, name ? `Stations of ${name[0]}` : "Stations");
-    return el("section", { class: "card" }, heading, el("div", { class: "list" }, list));
+  /** Null chooses nothing, as does a vehicle or a station that this episode lacks. */
+  choose(choice) {
+    const { day } = this;
+    const { kind, id } = choice ?? {};
+    const exists = {
+      vehicle: id < day.stage.vehicles,
+      station: day.stage.posts[id] > 0,
+      rider: true,
+    }[kind];
+    this.card = exists ? new CARDS[kind](day, id, this.links, this.actions.seek) : null;
+    this.chosen.hidden = !exists;
+    show(this.chosen, this.card?.element);
+    day.watchVehicle?.(exists && kind === "vehicle" ? id : null);
   }
 
-  draw(time_s, byCharge, withText) {
+  async load() {
+    await Promise.all([this.card?.load(), this.day.loadLosses?.()]);
+  }
+
+  draw(time_s, wanted, withText) {
     const frame = this.day.frameAt(Math.min(Math.max(time_s, this.day.start_s), this.day.end_s));
-    const { vehicle, legs, chart } = this.vehicleDay;
-    this.map.draw({ frame, byCharge, vehicle, legs });
-    chart.setTime(time_s);
-    if (withText) this.#writeCounts(frame, byCharge, vehicle);
+    const colouring = this.keys.has(wanted) ? wanted : "activity";
+    this.map.draw({ frame, colouring, ...this.card?.draw(frame, withText) });
+    if (!withText) return;
+    this.#writeCounts(frame, colouring);
+    this.#writeCaption(frame);
+    this.#writeSpan(time_s);
+    for (const list of this.lists) list.draw(frame);
   }
 
-  #writeCounts(frame, byCharge, vehicle) {
-    const { counts } = this;
-    const sample = fleet.sampleOf(frame);
+  /** Beside a longer recording, this one's figures are of another time than the clock's. */
+  #writeSpan(time_s) {
+    const { stage, start_s, end_s } = this.day;
+    const [verb, edge_s] = time_s < start_s ? ["starts", start_s] : ["stops", end_s];
+    this.span.hidden = start_s <= time_s && time_s <= end_s;
+    this.element.classList.toggle("outside", !this.span.hidden);
+    write(
+      this.span,
+      `This recording ${verb} at ${fleet.localClock(stage, edge_s)}. What it shows is of that time.`,
+    );
+  }
+
+  #writeCounts(frame, shown) {
+    const { counts, day } = this;
     for (const name of ["reward", "served", "lost"]) write(counts[name], number(frame[name]));
-    write(counts.rate, percent(sample.service_rate));
-    fleet.ACTIVITIES.forEach(({ label }, code) =>
-      write(counts[label], number(sample.counts[code])),
-    );
-    fleet.CHARGE_BANDS.forEach(({ label }, band) =>
-      write(counts[label], number(sample.bands[band])),
-    );
-    this.keys[0].hidden = this.ringKey.hidden = byCharge;
-    this.keys[1].hidden = !byCharge;
-    for (const site of this.map.sites) {
-      write(counts[`posts ${site}`], `${frame.occupancy[site]} of ${frame.capacity[site]}`);
-      write(counts[`queue ${site}`], number(frame.queue[site]));
+    write(counts.rate, percent(frame.served / frame.issued));
+    for (const [colouring, key] of this.keys) {
+      const tally = fleet.tally(day.stage, frame, colouring);
+      fleet.COLOURINGS[colouring].bands.forEach(({ label }, band) =>
+        write(counts[label], number(tally[band])),
+      );
+      key.hidden = colouring !== shown;
     }
-    const lines = [
-      this.day.isLive && `Seen at ${fleet.localClock(this.day.stage, frame.time_s, true)}`,
-      vehicle !== null &&
-        `Vehicle ${vehicle}: ${fleet.ACTIVITIES[frame.activity[vehicle]].label}, ` +
-          `${percent(frame.soc[vehicle], 0)} charged`,
-    ].filter(Boolean);
+    this.ringKey.hidden = shown !== "activity";
+  }
+
+  #writeCaption(frame) {
+    const seen =
+      this.day.isLive && `Seen at ${fleet.localClock(this.day.stage, frame.time_s, true)}`;
+    const lines = [seen, this.card?.caption(frame)].filter(Boolean);
     write(this.map.caption, lines.join("\n"));
     this.map.caption.hidden = !lines.length;
   }

@@ -1,7 +1,17 @@
 // The front door: start a scenario, watch an agent, or open recordings.
 import { getJson, link } from "/assets/api.js";
-import { el, emptyState, errorState, field, load, select, show, table } from "/assets/dom.js";
-import { number } from "/assets/format.js";
+import {
+  el,
+  emptyState,
+  errorState,
+  field,
+  load,
+  seedInput,
+  select,
+  show,
+  table,
+} from "/assets/dom.js";
+import { duration, number } from "/assets/format.js";
 
 const SESSIONS_EVERY_MS = 2000;
 const MOST_SESSIONS = 50;
@@ -30,9 +40,21 @@ function form(action, ...content) {
 }
 
 async function runForm() {
-  const [{ scenarios }, controllers] = await Promise.all(
-    ["/v1/scenarios", "/api/fleet/controllers"].map((path) => getJson(path)),
+  const [catalogue, runnable, controllers] = await Promise.all(
+    ["/v1/scenarios", "/api/fleet/runnable", "/api/fleet/controllers"].map((path) => getJson(path)),
   );
+  const scenarios = catalogue.scenarios.filter(({ name }) => runnable.includes(name));
+  const others = catalogue.scenarios
+    .map(({ name }) => name)
+    .filter((name) => !runnable.includes(name));
+  const tooLarge =
+    others.length > 0 &&
+    el(
+      "p",
+      { class: "muted small" },
+      `Too large to start here, so record them: ${others.join(", ")}.`,
+    );
+  if (!scenarios.length) return tooLarge;
   const about = el("p", { class: "muted small" });
   const describe = () => show(about, scenarios[scenario.selectedIndex].description);
   const names = scenarios.map(({ name, vehicles }) => [
@@ -44,13 +66,14 @@ async function runForm() {
   const fields = [
     field("Controller", select(controllers, "nearest", { name: "controller" })),
     field("Beside it", select([NONE, ...controllers], "", { name: "versus" })),
-    field("Seed", el("input", { name: "seed", type: "number", min: 0, value: 0, required: true })),
+    field("Seed", seedInput()),
   ];
   return form(
     "Start",
     field("Scenario", scenario),
     about,
     el("div", { class: "row fields" }, fields),
+    tooLarge,
   );
 }
 
@@ -65,14 +88,20 @@ function sessionTable(sessions) {
     );
   }
   const watch = ({ watch_id, label, num_envs }) => [
-    el("a", { href: link("./", { session: watch_id }) }, label || watch_id),
-    num_envs > 1 && el("span", { class: "muted" }, ` (first of ${number(num_envs)} envs)`),
+    el(
+      "a",
+      { href: link("./", { session: watch_id }) },
+      label && el("div", {}, label),
+      el("code", {}, watch_id),
+    ),
+    num_envs > 1 && el("div", { class: "muted small" }, `a batch of ${number(num_envs)} envs`),
   ];
   const columns = [
     { title: "Session", cell: watch },
     { title: "Vehicles", number: true, cell: (session) => number(session.vehicles) },
+    { title: "Episode", number: true, cell: (session) => number(session.episode) },
     { title: "Calls", number: true, cell: (session) => number(session.calls) },
-    { title: "Silent for", number: true, cell: (session) => `${number(session.silent_s)} s` },
+    { title: "Silent for", number: true, cell: (session) => duration(session.silent_s) },
   ];
   const more = sessions.length - MOST_SESSIONS;
   return [
@@ -81,10 +110,28 @@ function sessionTable(sessions) {
   ];
 }
 
+/** A proxy sends each question to the replica that it names. Without one, all come to this server. */
+async function sessionsOfAllReplicas() {
+  const [own, replicas] = await Promise.all(
+    ["", "/replicas"].map((path) => getJson(`/api/fleet/sessions${path}`)),
+  );
+  const others = await Promise.all(
+    replicas.map((replica) => getJson("/api/fleet/sessions", { replica }).catch(() => null)),
+  );
+  const byId = new Map(
+    [own, ...others].flatMap((list) => list ?? []).map((session) => [session.watch_id, session]),
+  );
+  const silent = replicas.filter((_, index) => !others[index]);
+  return [
+    sessionTable([...byId.values()]),
+    silent.map((name) => el("p", { class: "muted" }, `Replica ${name} did not answer.`)),
+  ];
+}
+
 function sessionList() {
   const place = el("div", { class: "stack sessions" });
   async function update() {
-    const content = await getJson("/api/fleet/sessions").then(sessionTable).catch(errorState);
+    const content = await sessionsOfAllReplicas().catch(errorState);
     // Replacing a link under the pointer or the focus would swallow the click.
     if (!place.querySelector("a:hover, a:focus")) show(place, content);
     setTimeout(() => place.isConnected && update(), SESSIONS_EVERY_MS);

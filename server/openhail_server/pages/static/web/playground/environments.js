@@ -1,6 +1,6 @@
 // What differs between the two environments: how an episode is chosen, and where it can be seen.
 import { getJson, link } from "/assets/api.js";
-import { el, field, select } from "/assets/dom.js";
+import { el, field, seedInput, select } from "/assets/dom.js";
 import { setCredits } from "/assets/frame.js";
 
 const newTab = (href, text) => el("a", { href, target: "_blank" }, text);
@@ -18,6 +18,7 @@ const rail = {
       fields: [field("Task", task)],
       body: () => ({ task_id: task.value }),
       address: () => ({ task: task.value }),
+      taskId: () => task.value,
     };
   },
   async started() {},
@@ -41,9 +42,11 @@ const fleet = {
       scenarios.map(({ name }) => name),
       address.scenario ?? "manhattan-100",
     );
-    const seed = el("input", { type: "number", min: 0, required: true, value: address.seed ?? 0 });
+    const seed = seedInput(address.seed);
     const body = () => ({ scenario: scenario.value, seed: seed.valueAsNumber });
-    return { fields: [field("Scenario", scenario), field("Seed", seed)], body, address: body };
+    const taskId = () => `${scenario.value}/${seed.valueAsNumber}`;
+    const fields = [field("Scenario", scenario), field("Seed", seed)];
+    return { fields, body, address: body, taskId };
   },
   async started({ watch_id }) {
     const { stage } = await getJson(`/api/fleet/sessions/${watch_id}/stage`);

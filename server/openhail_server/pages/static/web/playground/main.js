@@ -3,6 +3,7 @@ import { readAddress } from "/assets/address.js";
 import { postJson } from "/assets/api.js";
 import { el, load, show, tabs } from "/assets/dom.js";
 import { ENVIRONMENTS } from "./environments.js";
+import { Episode } from "./episode.js";
 import { Playground } from "./playground.js";
 
 const address = readAddress();
@@ -18,6 +19,7 @@ show(
 load(content, async () => {
   const environment = ENVIRONMENTS[chosen];
   const listed = await postJson(`${environment.base}/step`, { action: { type: "list_tools" } });
-  return new Playground(environment, await environment.chooser(address), listed.observation.tools)
-    .element;
+  const episode = new Episode(environment.base);
+  const chooser = await environment.chooser({ ...episode.address, ...address });
+  return new Playground(environment, episode, chooser, listed.observation.tools).element;
 });

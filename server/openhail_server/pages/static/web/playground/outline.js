@@ -39,11 +39,13 @@ function part(value) {
 }
 
 export function outline(data) {
-  const entries = Object.entries(data);
+  const { columns, rows, ...rest } = data;
+  const entries = Object.entries(columns ? rest : data);
   const short = entries.filter(([, value]) => isFigure(value));
   const long = entries.filter(([, value]) => !isFigure(value));
   return [
     short.length > 0 && figures(short.map(([key, value]) => [words(key), text(value)])),
+    columns && el("div", { class: "part" }, part({ columns, rows })),
     long.map(([key, value]) => el("div", { class: "part" }, el("h3", {}, words(key)), part(value))),
   ];
 }

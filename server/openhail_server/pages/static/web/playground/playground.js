@@ -1,45 +1,38 @@
 // Reset an environment and call its tools by hand, beside the request that does the same.
 import { writeAddress } from "/assets/address.js";
-import { postJson } from "/assets/api.js";
 import { el, emptyState, errorState, field, select, show } from "/assets/dom.js";
-import { outline, text } from "./outline.js";
+import { keep, kept } from "/assets/kept.js";
+import { callCard, curl, folded, openingCard } from "./replies.js";
 
-const MOST_REPLIES = 30;
-const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
+const CATCH_UP_EVERY_MS = 30_000;
 
-function curl(path, body) {
-  return [
-    `curl ${quoted(location.origin + path)}`,
-    '-H "Authorization: Bearer $OPENHAIL_TOKEN"',
-    `--json ${quoted(JSON.stringify(body))}`,
-  ].join(" \\\n  ");
+const card = (title, ...content) => el("section", { class: "card" }, el("h2", {}, title), content);
+const exampleOf = ({ input_schema }) => JSON.stringify(input_schema.examples?.[0] ?? {});
+const keysOf = ({ input_schema }) => Object.keys(input_schema.properties ?? {});
+
+/** A bare list is taken for the tool's one argument, such as its plan. */
+function readArguments(typed, tool) {
+  let given;
+  try {
+    given = JSON.parse(typed.trim() || "{}");
+  } catch (error) {
+    throw new Error(`The arguments are not JSON: ${error.message}`, { cause: error });
+  }
+  const [key, ...others] = keysOf(tool);
+  const takesList = !others.length && tool.input_schema.properties?.[key]?.type === "array";
+  if (Array.isArray(given) && takesList) return { [key]: given };
+  if (given?.constructor === Object) return given;
+  throw new Error(`Give the arguments by name, in braces, as in ${exampleOf(tool)}.`);
 }
 
-const folded = (title, content, open = false) =>
-  el("details", { open }, el("summary", {}, title), el("pre", {}, content));
-const card = (title, ...content) => el("section", { class: "card" }, el("h2", {}, title), content);
-
 export class Playground {
-  constructor(environment, chooser, tools) {
-    Object.assign(this, {
-      environment,
-      chooser,
-      tools,
-      episode: null,
-      isOver: false,
-      isBusy: false,
-    });
-    this.tool = select(
-      tools.map(({ name }) => name),
-      null,
-      { onchange: () => this.#chooseTool() },
-    );
-    this.drafts = new Map(
-      tools.map(({ name, input_schema }) => [
-        name,
-        JSON.stringify(input_schema.examples?.[0] ?? {}),
-      ]),
-    );
+  constructor(environment, episode, chooser, tools) {
+    Object.assign(this, { environment, episode, chooser, tools, isBusy: false });
+    this.cards = new WeakMap();
+    this.draftsName = `drafts ${environment.base}`;
+    this.drafts = kept(this.draftsName) ?? { tool: null, texts: {} };
+    const names = tools.map(({ name }) => name);
+    this.tool = select(names, this.drafts.tool, { onchange: () => this.#chooseTool() });
     this.arguments = el("textarea", {
       rows: 5,
       spellcheck: "false",
@@ -49,159 +42,137 @@ export class Playground {
     this.preview = el("pre", { class: "next" });
     this.resetButton = el("button", { class: "primary" }, "Reset");
     this.stepButton = el("button", { class: "primary" }, "Step");
+    this.playing = el("p", { class: "muted small playing" });
     this.state = el("span", { class: "muted small", role: "status" });
-    this.replies = el(
-      "div",
-      { class: "stack replies" },
-      emptyState("No episode yet", "Choose one and press Reset."),
-    );
-    const form = (send, ...content) =>
-      el("form", { class: "stack", onsubmit: (event) => this.#submit(event, send) }, content);
-    const start = form(
-      () => this.#reset(),
-      el("div", { class: "row fields" }, chooser.fields, this.resetButton),
-    );
-    const step = form(
-      () => this.#step(),
-      [
-        field("Tool", this.tool),
-        this.about,
-        field("Arguments, in JSON", this.arguments),
-        el("div", { class: "row" }, this.stepButton, this.state),
-        el("h3", {}, "The request that Step sends"),
-        this.preview,
-      ],
-    );
-    const controls = el(
+    this.replies = el("div", { class: "stack replies" });
+    this.element = el("div", { class: "playground" }, this.#controls(), this.replies);
+    this.#chooseTool();
+    this.#showReplies();
+    if (episode.isOpen) this.#run(() => this.#resume());
+    setInterval(() => this.#catchUpQuietly(), CATCH_UP_EVERY_MS);
+  }
+
+  #controls() {
+    const form = (button, send, ...content) => {
+      const onsubmit = (event) => {
+        event.preventDefault();
+        if (button.ariaDisabled !== "true") this.#run(send);
+      };
+      return el("form", { class: "stack", onsubmit, oninput: () => this.#update() }, content);
+    };
+    const choice = el("div", { class: "row fields" }, this.chooser.fields, this.resetButton);
+    const start = form(this.resetButton, () => this.#reset(), choice, this.playing);
+    const step = form(this.stepButton, () => this.#step(), [
+      field("Tool", this.tool),
+      this.about,
+      field("Arguments, in JSON", this.arguments),
+      el("div", { class: "row" }, this.stepButton, this.state),
+      el("h3", {}, "The request that Step sends"),
+      this.preview,
+    ]);
+    return el(
       "div",
       { class: "stack" },
       card("Start an episode", start),
       card("Call a tool", step),
     );
-    this.element = el("div", { class: "playground" }, controls, this.replies);
-    this.#chooseTool();
-    addEventListener("pagehide", () => this.#close());
+  }
+
+  get #chosen() {
+    return this.tools[this.tool.selectedIndex];
   }
 
   #chooseTool() {
-    const { name, description, input_schema } = this.tools[this.tool.selectedIndex];
-    show(
-      this.about,
-      el("p", { class: "muted" }, description),
-      folded("Schema", JSON.stringify(input_schema, null, 2)),
-    );
-    this.arguments.value = this.drafts.get(name);
+    const tool = this.#chosen;
+    const schema = folded("Schema", JSON.stringify(tool.input_schema, null, 2));
+    show(this.about, el("p", { class: "muted" }, tool.description), schema);
+    this.arguments.value = this.drafts.texts[keysOf(tool)] ?? exampleOf(tool);
+    this.#keepDraft();
     this.#update();
   }
 
-  /** A plan that has been checked is there to submit, too. */
+  /** Tools with the same arguments share a draft: a plan that was checked is there to submit. */
   #keepDraft() {
-    const keys = ({ input_schema }) => Object.keys(input_schema.properties ?? {}).join();
-    const chosen = this.tools[this.tool.selectedIndex];
-    for (const tool of this.tools) {
-      if (keys(tool) === keys(chosen)) this.drafts.set(tool.name, this.arguments.value);
-    }
-    this.#update();
+    this.drafts.tool = this.tool.value;
+    this.drafts.texts[keysOf(this.#chosen)] = this.arguments.value;
+    keep(this.draftsName, this.drafts);
   }
 
-  #stepBody() {
-    let given;
-    try {
-      given = JSON.parse(this.arguments.value.trim() || "{}");
-    } catch (error) {
-      throw new Error(`The arguments are not JSON: ${error.message}`);
-    }
-    const action = { type: "call_tool", tool_name: this.tool.value, arguments: given };
-    return { episode_id: this.episode?.episode_id ?? "FROM_RESET", action };
+  #request() {
+    return this.episode.requestFor(
+      this.tool.value,
+      readArguments(this.arguments.value, this.#chosen),
+    );
   }
 
   #update() {
+    const { episode, isBusy } = this;
     try {
-      this.preview.textContent = curl(`${this.environment.base}/step`, this.#stepBody());
+      this.preview.textContent = curl(this.#request());
     } catch (error) {
       this.preview.textContent = error.message;
     }
-    this.resetButton.disabled = this.isBusy;
-    this.stepButton.disabled = this.isBusy || !this.episode || this.isOver;
-    const resting = this.isOver
-      ? "The episode is over. Reset for another."
-      : this.episode
-        ? ""
-        : "Reset first.";
-    this.state.textContent = this.isBusy ? "Waiting for the server…" : resting;
+    // A button that is really disabled loses the keyboard's focus.
+    this.resetButton.ariaDisabled = String(isBusy);
+    this.stepButton.ariaDisabled = String(isBusy || !episode.isOpen);
+    const resting = episode.opening ? "The episode is over. Reset for another." : "Reset first.";
+    this.state.textContent = isBusy ? "Waiting for the server…" : episode.isOpen ? "" : resting;
+    const [played, chosen] = [episode.metadata?.task_id, this.chooser.taskId()];
+    const advice = played === chosen ? "" : ` Press Reset to play ${chosen} instead.`;
+    this.playing.textContent = played ? `The episode is of ${played}.${advice}` : "";
   }
 
-  async #submit(event, send) {
-    event.preventDefault();
+  /** The newest first. The instructions are last, however many calls there have been. */
+  #showReplies(error) {
+    const { environment, episode, cards } = this;
+    const cardOf = (call, build) => {
+      if (!cards.has(call)) cards.set(call, build(environment, call, episode.metadata));
+      return cards.get(call);
+    };
+    const shown = episode.opening
+      ? [episode.calls.map((call) => cardOf(call, callCard)), cardOf(episode.opening, openingCard)]
+      : emptyState("No episode yet", "Choose one and press Reset.");
+    show(this.replies, error && errorState(error), shown);
+  }
+
+  async #run(send) {
     this.isBusy = true;
     this.#update();
-    await send().catch((error) => {
-      // The server has reaped the episode, so the next reset must not name it.
-      if (error.status === 404) this.episode = null;
-      this.#add(errorState(error));
-    });
+    await this.catchingUp;
+    this.#showReplies(await send().catch((error) => error));
+    this.replies.firstChild.firstChild.scrollIntoView({ block: "nearest" });
     this.isBusy = false;
     this.#update();
   }
 
   async #reset() {
-    const body = { ...this.chooser.body(), episode_id: this.episode?.episode_id };
-    const reply = await postJson(`${this.environment.base}/reset`, body);
-    Object.assign(this, { episode: reply.metadata, isOver: false });
-    writeAddress(this.chooser.address());
-    const { description, instructions } = reply.metadata;
-    show(this.replies);
-    const content = [
-      el("p", {}, description),
-      folded("The agent's instructions", instructions, true),
-    ];
-    this.#addReply("reset", content, {}, ["/reset", body, reply]);
-    await this.environment.started(this.episode);
+    await this.episode.reset(this.chooser.body(), this.chooser.address());
+    writeAddress(this.episode.address);
+    await this.environment.started(this.episode.metadata);
+  }
+
+  async #resume() {
+    await this.episode.catchUp();
+    await this.environment.started(this.episode.metadata);
   }
 
   async #step() {
-    const body = this.#stepBody();
-    const reply = await postJson(`${this.environment.base}/step`, body);
-    const { tool_name, result, error } = reply.observation;
-    this.isOver = reply.done;
-    const content = error ? errorState(error, "The tool refused") : outline(result.data);
-    this.#addReply(tool_name, content, error ? {} : body.action.arguments, ["/step", body, reply]);
+    const request = this.#request();
+    try {
+      await this.episode.step(request);
+    } catch (error) {
+      // The call may have arrived, and only its reply been lost.
+      const wasRefused = error.status < 500;
+      if (wasRefused || !(await this.episode.catchUp())) throw error;
+    }
   }
 
-  #addReply(title, content, given, [path, body, reply]) {
-    const outcome = el(
-      "span",
-      { class: "outcome" },
-      `reward ${text(reply.reward)}${reply.done ? ", done" : ""}`,
+  /** A failure here is left for the user's next call to report. */
+  #catchUpQuietly() {
+    if (this.isBusy || !this.episode.isOpen) return;
+    this.catchingUp = this.episode.catchUp().then(
+      (hasNews) => hasNews && (this.#showReplies(), this.#update()),
+      () => {},
     );
-    const links = this.environment.links(this.episode, given ?? {});
-    const request = folded("Request", curl(this.environment.base + path, body));
-    const parts = [
-      el("div", { class: "row apart" }, el("h2", {}, title), outcome),
-      links.length > 0 && el("div", { class: "row" }, links),
-      content,
-      request,
-      folded("Reply", JSON.stringify(reply, null, 2)),
-    ];
-    this.#add(el("section", { class: "card" }, parts));
-  }
-
-  #add(entry) {
-    show(
-      this.replies,
-      entry,
-      [...this.replies.querySelectorAll(":scope > .card")].slice(0, MOST_REPLIES),
-    );
-    entry.firstChild.scrollIntoView({ block: "nearest" });
-  }
-
-  #close() {
-    if (!this.episode) return;
-    navigator.sendBeacon(
-      `${this.environment.base}/close`,
-      JSON.stringify({ episode_id: this.episode.episode_id }),
-    );
-    this.episode = null;
-    this.#update();
   }
 }

@@ -1,0 +1,135 @@
+"""`openhail benchmark`."""
+
+import enum
+import itertools
+import json
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from openhail_cli.run import look_for_controllers_here
+from openhail_cli.waiting import compile_notice
+
+if TYPE_CHECKING:
+    from openhail_core.benchmark.results import Result
+
+
+class Format(enum.StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
+def benchmark(
+    controller: Annotated[
+        list[str] | None,
+        typer.Option(help="A built-in name, or your own as module:attribute. May be repeated."),
+    ] = None,
+    task: Annotated[
+        list[str] | None, typer.Option(help="Only this task. May be repeated.", show_default="all")
+    ] = None,
+    option: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="An option of the controller. May be repeated."),
+    ] = None,
+    validation: Annotated[
+        bool, typer.Option("--validation", help="Play the validation seeds, not the test seeds.")
+    ] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, help="The result's file.", show_default="benchmark-NAME.json"),
+    ] = None,
+    show: Annotated[
+        list[Path] | None,
+        typer.Option(dir_okay=False, help="Add a stored result to the table. May be repeated."),
+    ] = None,
+    form: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="How to print the table.")
+    ] = Format.TEXT,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the table as JSON.")] = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Processes to use.", show_default="all cores")
+    ] = None,
+) -> None:
+    """Play the benchmark's tasks, and print the result beside the shipped baselines.
+
+    Without --controller, only print the table.
+    """
+    from openhail_core.benchmark import tables
+    from openhail_core.benchmark.comparison import compare
+    from openhail_core.benchmark.results import read_result
+    from openhail_core.benchmark.suite import choose_tasks
+
+    tasks, results = choose_tasks(task or []), [read_result(path) for path in show or []]
+    if not controller and (option or out or validation):
+        raise typer.BadParameter("--option, --out and --validation need a --controller to play.")
+    if out and not out.parent.is_dir():
+        raise typer.BadParameter(f"There is no folder {out.parent}.", param_hint="--out")
+    if controller:
+        played = _play(controller, _parse_options(option or []), tasks, validation, workers)
+        out = out or _free_path(controller[0])
+        played.save(out)
+        print(f"Wrote {out}.", file=sys.stderr)
+        results.insert(0, played)
+    lines = compare(results, tasks=tasks)
+    if as_json:
+        print(json.dumps([line.model_dump() for line in lines], indent=2))
+    else:
+        print(getattr(tables, f"as_{form}")(lines))
+    if controller and not any(entry.scores for entry in results[0].entries):
+        raise typer.Exit(1)
+
+
+def _play(
+    names: list[str],
+    options: dict[str, Any],
+    tasks: list[str],
+    validation: bool,
+    workers: int | None,
+) -> "Result":
+    from rich import progress as bars
+    from rich.console import Console
+
+    from openhail_core.benchmark.running import run_benchmark
+    from openhail_core.experiments.config import Entrant
+
+    look_for_controllers_here()
+    entrants, console = (
+        [Entrant(name=name, options=options) for name in names],
+        Console(stderr=True),
+    )
+    columns = [*bars.Progress.get_default_columns(), bars.MofNCompleteColumn()]
+    bar = bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    with compile_notice(), bar:
+        episodes = bar.add_task("Playing", total=None)
+        return run_benchmark(
+            entrants,
+            tasks,
+            "validation" if validation else "test",
+            workers,
+            lambda finished, total: bar.update(episodes, completed=finished, total=total),
+        )
+
+
+def _parse_options(pairs: list[str]) -> dict[str, Any]:
+    """A value is read as JSON where it is JSON, and as text otherwise."""
+    options = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals or not key.isidentifier():
+            raise typer.BadParameter(f"{pair!r} should be like low_soc=0.3.", param_hint="--option")
+        try:
+            options[key] = json.loads(text.lower() if text in ("True", "False") else text)
+        except ValueError:
+            options[key] = text
+    return options
+
+
+def _free_path(controller: str) -> Path:
+    """Name the file after the controller, and spare earlier results."""
+    stem = "benchmark-" + re.sub(r"\W+", "-", controller)
+    paths = (Path(f"{stem}-{n}.json" if n > 1 else f"{stem}.json") for n in itertools.count(1))
+    return next(path for path in paths if not path.exists())

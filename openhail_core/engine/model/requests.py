@@ -1,0 +1,131 @@
+"""Issues requests, shows them in the slots, and loses those that leave a slot unassigned."""
+
+import math
+
+import numpy as np
+
+from openhail_core.compiling import inlined, kernel, merged
+from openhail_core.engine.state.derived import State
+from openhail_core.engine.support.prefetch import prefetch_row
+from openhail_core.engine.support.rows import ParameterRow, RequestRow, TallyRow
+from openhail_core.scenario.clock import INSTANT_S
+from openhail_core.schema import codes
+from openhail_core.schema.codes import NONE
+from openhail_core.schema.records import CANCELLED
+
+_PREFETCHED_AHEAD = 4
+
+
+@inlined
+def request_after(requests: np.ndarray, index: int) -> RequestRow:
+    """Only for hints to the processor: no rule may know of it. The last follows itself."""
+    return requests[min(index + 1, len(requests) - 1)]
+
+
+@merged
+def update_slots(parameters: ParameterRow, state: State) -> None:
+    tally, slots, requests, rides = state.tally[0], state.slots, state.requests, state.rides
+    decisions, riders = state.logs.decisions, state.riders
+    until_s, first = tally["now_s"] + INSTANT_S, tally["issued"]
+    prefetch_row(requests, first + _PREFETCHED_AHEAD)
+    prefetch_row(rides, first + _PREFETCHED_AHEAD)
+
+    # Those that find no slot wait for the next epoch, at this same instant, if one will come.
+    in_turn = parameters["shows_in_turn"] and tally["epoch_type"] != codes.AT_HORIZON
+    issued, new = first, 0
+    while issued < len(requests) and requests[issued]["time_s"] <= until_s:
+        if in_turn and new == len(slots):
+            break
+        ride = rides[issued]
+        ride["vehicle"], ride["previous"], ride["pickup_s"], ride["drop_off_s"] = NONE, NONE, 0, 0
+        new += _leaves_s(parameters, requests, riders, issued) > until_s
+        issued += 1
+    shown = min(new, len(slots))
+    tally["issued"] = issued
+    tally["lost_unseen"] += issued - first - shown
+
+    if len(decisions):
+        _date_losses(parameters, state, first)
+
+    kept = 0
+    for row in range(tally["waiting"] if parameters["keep_requests"] else 0):
+        index = slots[row]
+        if rides[index]["vehicle"] == NONE and not _has_cancelled(riders, index):
+            leaves_s = _leaves_s(parameters, requests, riders, index)
+            if leaves_s > until_s:
+                slots[kept] = index
+                kept += 1
+            else:
+                _note_leaving(parameters, tally, riders, decisions, index, leaves_s)
+    pushed_out = max(kept + shown - len(slots), 0)
+    kept -= pushed_out
+    for row in range(kept if pushed_out else 0):
+        slots[row] = slots[row + pushed_out]
+
+    for index in range(first, issued):
+        leaves_s = _leaves_s(parameters, requests, riders, index)
+        new -= leaves_s > until_s
+        if leaves_s > until_s and new < shown:
+            slots[kept] = index
+            kept += 1
+        elif len(decisions) or len(riders):
+            _note_leaving(parameters, tally, riders, decisions, index, leaves_s)
+            if len(decisions):
+                decisions[index]["outcome"] = codes.NEVER_SHOWN
+    tally["waiting"] = kept
+
+
+@inlined
+def _leaves_s(
+    parameters: ParameterRow, requests: np.ndarray, riders: np.ndarray, index: int
+) -> float:
+    """When a request that has no vehicle is lost: its deadline, or the end of its patience."""
+    patience_s = riders[index]["patience_s"] if len(riders) else math.inf
+    return requests[index]["time_s"] + min(parameters["max_wait_s"], patience_s)
+
+
+@inlined
+def _has_cancelled(riders: np.ndarray, index: int) -> bool:
+    return len(riders) > 0 and riders[index]["status"] == CANCELLED
+
+
+@kernel
+def _note_leaving(
+    parameters: ParameterRow,
+    tally: TallyRow,
+    riders: np.ndarray,
+    decisions: np.ndarray,
+    index: int,
+    leaves_s: float,
+) -> None:
+    """Count a lost request as cancelled if it was its patience that ran out."""
+    has_left = leaves_s <= tally["now_s"] + INSTANT_S
+    if has_left and len(riders) and riders[index]["patience_s"] <= parameters["max_wait_s"]:
+        riders[index]["status"] = CANCELLED
+        tally["cancelled"] += 1
+        if len(decisions):
+            decisions[index]["decided_s"] = min(leaves_s, tally["now_s"])
+
+
+@kernel
+def _date_losses(parameters: ParameterRow, state: State, first: int) -> None:
+    """Log when each request without a vehicle is lost, if it is lost at this update of the slots.
+
+    That is when its wait runs out, or when enough newer ones have come to fill the slots.
+    """
+    tally, slots, requests = state.tally[0], state.slots, state.requests
+    new, pushed_by = tally["issued"] - first, tally["issued"] + len(slots)
+    kept = tally["waiting"] if parameters["keep_requests"] else 0
+    for place in range(kept + new - 1, -1, -1):
+        index = slots[place] if place < kept else first + place - kept
+        if state.rides[index]["vehicle"] == NONE and not _has_cancelled(state.riders, index):
+            pushed_by -= 1
+            full_s = requests[pushed_by]["time_s"] if pushed_by < tally["issued"] else math.inf
+            leaves_s = _leaves_s(parameters, requests, state.riders, index)
+            state.logs.decisions[index]["decided_s"] = min(leaves_s, full_s, tally["now_s"])
+
+
+@inlined
+def lost_so_far(tally: TallyRow) -> int:
+    waiting = 0 if tally["epoch_type"] == codes.AT_HORIZON else tally["waiting"]
+    return tally["issued"] - tally["served"] - waiting

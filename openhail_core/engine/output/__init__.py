@@ -1,0 +1,1 @@
+"""Reads an episode out: observation, positions, totals and log."""

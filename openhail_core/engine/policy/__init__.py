@@ -1,0 +1,1 @@
+"""Masks, and the built-in rules for assigning and moving vehicles."""

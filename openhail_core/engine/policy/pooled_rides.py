@@ -1,0 +1,144 @@
+"""Gives out rides where vehicles hold stops: the agent's choices, or those of a built-in rule."""
+
+import math
+
+import numpy as np
+
+from openhail_core.compiling import entry, inlined, kernel
+from openhail_core.engine.index import scan
+from openhail_core.engine.model import insertion
+from openhail_core.engine.model.codes import wants_post
+from openhail_core.engine.model.insertion import Query
+from openhail_core.engine.model.orders import FEASIBLE, TAKEN, Fault, reject
+from openhail_core.engine.model.requests import request_after
+from openhail_core.engine.model.routes import follow_routes
+from openhail_core.engine.model.vehicles import free_state, latest_pickup_s
+from openhail_core.engine.state.derived import INSERTION_RULE, State
+from openhail_core.engine.support.matching import (
+    Matching,
+    add_candidate,
+    choose_vehicles,
+    would_rank,
+)
+from openhail_core.engine.support.scalars import FALSE, TRUE, as_int
+from openhail_core.engine.travel import seam
+from openhail_core.engine.world import World
+from openhail_core.schema import codes
+from openhail_core.schema.codes import NONE
+
+# To a matching by cost, a row without a vehicle counts as this much effort: more than any ride.
+_UNSERVED = 1e6
+
+
+@inlined
+def give_rides(world: World, state: State, matching: Matching, by_rule: bool) -> None:
+    """Carry out the routes, and then `state.serve` or the rule's choices, which are left there."""
+    tally, control, nobody = state.tally[0], state.control[0], len(state.fleet)
+    autopilot, pools = control["autopilot"], world.parameters[0]["pools"]
+    if state.tours.routes[0]:
+        follow_routes(world, state)
+    by_cost = by_rule and autopilot["rule"] == INSERTION_RULE
+    is_matched = by_rule and (autopilot["batch"] or not by_cost)
+    if is_matched:
+        _match(world, state, matching, by_cost)
+    for row in range(tally["waiting"]):
+        if matching.interrupted[0]:
+            return
+        vehicle, taken_by = state.serve[row], state.rides[state.slots[row]]["vehicle"]
+        if by_rule and not is_matched:
+            vehicle = nobody
+        if taken_by != NONE:
+            if vehicle != nobody and vehicle != taken_by:
+                reject(control, tally, Fault(TAKEN, vehicle, row, float(taken_by)))
+            state.serve[row] = taken_by
+            continue
+        if vehicle != nobody:
+            fault = insertion.insert(world, state, vehicle, row, pools)
+            if fault.kind != FEASIBLE:
+                vehicle = nobody
+                if not by_cost:
+                    reject(control, tally, fault)
+        if by_cost and vehicle == nobody:
+            vehicle = _cheapest(world, state, row)
+            if vehicle != nobody:
+                insertion.insert(world, state, vehicle, row, pools)
+        state.serve[row] = vehicle
+
+
+@kernel
+def quote_row(world: World, state: State, row: int, only_best: bool, ready_soc: float) -> int:
+    """Have the vehicles in reach quote for a row, and count them.
+
+    Those that want a post are left alone while their charge is at most `ready_soc`.
+    """
+    travel, index, now_s = world.travel, state.index, state.tally[0]["now_s"]
+    request, count = state.requests[state.slots[row]], as_int(0)
+    limit_s = latest_pickup_s(world.parameters[0], request)
+    seam.prefetch_trip(travel, request)
+    origin = seam.origin_of(travel, request)
+    next_origin = seam.origin_of(travel, request_after(state.requests, state.slots[row]))
+    widest = seam.widest_gap(travel, now_s - world.parameters[0]["index_lag_s"], limit_s)
+    for position in range(scan.list_within(index, travel, origin, next_origin, widest)):
+        vehicle = as_int(index.listed[position])
+        if wants_post(index.jobs[vehicle]) and wants_post(state.fleet[vehicle]["job"]):
+            free = free_state(world, vehicle, state.fleet[vehicle], now_s)
+            if free.energy_kwh <= ready_soc * world.specs[vehicle]["battery_kwh"]:
+                continue
+        state.tours.asked[count] = vehicle
+        count += 1
+    insertion.quote(world, state, Query(state.slots[row], count, only_best, TRUE))
+    return count
+
+
+@inlined
+def _cheapest(world: World, state: State, row: int) -> int:
+    best, ready_soc = len(state.fleet), state.control[0]["autopilot"]["ready_soc"]
+    for position in range(quote_row(world, state, row, TRUE, ready_soc)):
+        if state.tours.quotes[position]["cost"] < math.inf:
+            best = as_int(state.tours.asked[position])
+    return best
+
+
+@kernel
+def _match(world: World, state: State, matching: Matching, by_cost: bool) -> None:
+    rows, vehicles = state.tally[0]["waiting"], len(state.fleet)
+    wanted, ready_soc = min(rows, vehicles), state.control[0]["autopilot"]["ready_soc"]
+    for row in range(rows):
+        issued_s = 0.0 if by_cost else state.requests[state.slots[row]]["time_s"]
+        matching.rows[row]["candidates"], matching.rows[row]["issued_s"] = 0, issued_s
+        if matching.interrupted[0] or state.rides[state.slots[row]]["vehicle"] != NONE:
+            continue
+        for position in range(quote_row(world, state, row, FALSE, ready_soc)):
+            quoted, vehicle = state.tours.quotes[position], as_int(state.tours.asked[position])
+            key = quoted["cost"] if by_cost else quoted["pickup_s"]
+            if quoted["cost"] < math.inf and would_rank(matching, row, wanted, key, vehicle):
+                add_candidate(matching, row, wanted, key, vehicle, math.inf)
+    unserved = _UNSERVED if by_cost else world.parameters[0]["max_wait_s"]
+    choose_vehicles(matching, rows, vehicles, unserved, state.serve)
+
+
+@kernel
+def reason_for_loss(world: World, state: State, row: int) -> int:
+    reason = codes.OUT_OF_REACH
+    for position in range(quote_row(world, state, row, FALSE, -1.0)):
+        if state.tours.quotes[position]["cost"] < math.inf:
+            return codes.DECLINED
+        if state.tours.quotes[position]["lacks_energy"]:
+            reason = codes.OUT_OF_CHARGE
+    return reason
+
+
+@entry
+def fill_costs(
+    world: World, state: State, interrupted: np.ndarray, costs_s: np.ndarray, pickups_s: np.ndarray
+) -> None:
+    """Write each pair's cost of insertion and its pickup time. Both are (M, N) and infinite."""
+    per_s = seam.effort_per_s(world.travel, state.tally[0]["now_s"])
+    for row in range(state.tally[0]["waiting"]):
+        if interrupted[0]:
+            return
+        for position in range(quote_row(world, state, row, FALSE, -1.0)):
+            quoted, vehicle = state.tours.quotes[position], state.tours.asked[position]
+            if quoted["cost"] < math.inf:
+                costs_s[row, vehicle] = max(quoted["cost"], 0.0) / per_s
+                pickups_s[row, vehicle] = quoted["pickup_s"]

@@ -1,0 +1,111 @@
+"""Rebuilds from an observation as much of a state with stops as orders depend on.
+
+Masks and controllers then run the engine's own rules on it, and so cannot disagree with the engine.
+The request in row r has the index r, and all that vehicles hold share the one after the last row.
+"""
+
+import math
+
+import numpy as np
+
+from openhail_core.compiling import entry, inlined
+from openhail_core.engine.index import scan
+from openhail_core.engine.index.update import watch
+from openhail_core.engine.model import stops
+from openhail_core.engine.model.vehicles import Free
+from openhail_core.engine.state.buffer import ObservationBuffer
+from openhail_core.engine.state.derived import State
+from openhail_core.engine.support import work_lists
+from openhail_core.engine.support.scalars import as_int
+from openhail_core.engine.support.work_lists import DROPPED
+from openhail_core.engine.travel import seam
+from openhail_core.engine.travel.seam import Travel
+from openhail_core.engine.travel.terms import Place
+from openhail_core.engine.world import World
+from openhail_core.schema import codes
+from openhail_core.schema.codes import NONE
+
+
+@entry
+def reconstruct(world: World, state: State, buffer: ObservationBuffer) -> None:
+    """The locations' capacities are the caller's to set. Any numbers at all are safe."""
+    travel, tally, at = world.travel, state.tally[0], buffer.offsets[0]
+    floats, integers = buffer.floats, buffer.integers
+    now_s = tally["now_s"] = floats[at["time"]]
+    for which in range(len(state.lists)):
+        work_lists.clear(state.lists, which)
+    for location in state.locations:
+        location["first"], location["last"], location["unsettled"] = NONE, NONE, False
+
+    tally["waiting"] = 0
+    for row in range(len(state.slots)):
+        request = state.requests[row]
+        request["time_s"], request["distance_km"] = (
+            floats[at["request.time"] + row],
+            floats[at["request.distance_km"] + row],
+        )
+        if not request["distance_km"] >= 0.0:
+            break
+        request["origin_x_km"], request["origin_y_km"] = _point(floats, at["request.orig"], row)
+        request["destination_x_km"], request["destination_y_km"] = _point(
+            floats, at["request.dest"], row
+        )
+        seam.snap_request(travel, request)
+        state.riders[row]["party"] = max(integers[at["request.party"] + row], 1)
+        state.slots[row], state.rides[row]["vehicle"], tally["waiting"] = row, NONE, row + 1
+
+    most, low_soc = state.tours.stops.shape[1], state.control[0]["autopilot"]["watch_soc"]
+    for vehicle in range(len(state.fleet)):
+        car, tour, links = state.fleet[vehicle], state.tours.tours[vehicle], state.links[vehicle]
+        job, target = integers[at["V.type"] + vehicle], integers[at["V.target_charger"] + vehicle]
+        car["job"], car["target"] = job, min(max(target, NONE), len(state.locations) - 1)
+        car["start_s"] = max(floats[at["V.time"] + vehicle], now_s)
+        car["energy_kwh"], car["end_kwh"] = (
+            floats[at["V.Q"] + vehicle],
+            floats[at["V.q_dest"] + vehicle],
+        )
+        place = _place(travel, buffer, at["V.loc"], at["V.node"], vehicle)
+        seam.put_place(travel, car, place)
+        seam.set_out(travel, car, place, 0.0)
+        links["ahead"], links["behind"], links["dirty"], links["watched"] = NONE, NONE, False, False
+        if job == codes.DROPPED_OFF:
+            work_lists.append(state.lists, DROPPED, vehicle)
+        if car["energy_kwh"] <= low_soc * world.specs[vehicle]["battery_kwh"]:
+            watch(state.lists, state.links, vehicle)
+
+        place = _place(travel, buffer, at["V.turn_loc"], at["V.turn_node"], vehicle)
+        turn = Free(
+            place, max(floats[at["V.turn_time"] + vehicle], now_s), floats[at["V.turn_Q"] + vehicle]
+        )
+        count = as_int(min(max(integers[at["V.stop_count"] + vehicle], 0), most))
+        tour["count"], tour["load"] = count, integers[at["V.load"] + vehicle]
+        tour["start_s"], tour["energy_kwh"] = turn.time_s, turn.energy_kwh
+        seam.put_place(travel, tour, place)
+        seam.set_out(travel, tour, place, 0.0)
+        chance = stops.first_chance(world, vehicle, car, tour, now_s)
+        scan.enter(state.index, vehicle, car["job"], chance)
+        planned = state.tours.stops[vehicle]
+        for column in range(count):
+            stop, cell, start = planned[column], vehicle * most + column, place
+            place = _place(travel, buffer, at["stops.loc"], at["stops.node"], cell)
+            seam.put_place(travel, stop, place)
+            stop["leg_km"], stop["leg_effort"] = seam.drive(travel, start, place)
+            latest_s = floats[at["stops.latest"] + cell]
+            stop["arrive_s"] = floats[at["stops.time"] + cell]
+            stop["latest_s"] = latest_s if latest_s >= 0.0 else math.inf
+            stop["request"], stop["change"] = len(state.slots), integers[at["stops.change"] + cell]
+        if count:
+            stops.measure_slack(travel, world.parameters[0], planned, count)
+
+
+@inlined
+def _point(floats: np.ndarray, offset: int, index: int) -> tuple[float, float]:
+    return floats[offset + 2 * index], floats[offset + 2 * index + 1]
+
+
+@inlined
+def _place(travel: Travel, buffer: ObservationBuffer, points: int, nodes: int, index: int) -> Place:
+    x_km, y_km = _point(buffer.floats, points, index)
+    return seam.observed_place(
+        travel, x_km, y_km, buffer.integers[max(nodes, 0) + index * (nodes >= 0)]
+    )

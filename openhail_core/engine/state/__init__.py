@@ -1,0 +1,1 @@
+"""All of an episode's state, as arrays: those that a snapshot stores, and those derived."""

@@ -1,0 +1,1 @@
+"""Snapshots, and what must hold of the state that they restore."""

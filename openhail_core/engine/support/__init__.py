@@ -1,0 +1,1 @@
+"""Data structures and processor hints that know nothing of the model."""

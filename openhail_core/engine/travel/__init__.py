@@ -1,0 +1,1 @@
+"""How long and how far it is from one place to another. Nothing else knows how vehicles drive."""

@@ -1,0 +1,87 @@
+"""The keys that `info` has only on request."""
+
+import reprlib
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from openhail_core.errors import ScenarioError
+from openhail_core.geography.locating import zone_or_nearest
+from openhail_core.scenario.settings import Scenario
+from openhail_core.scenario.zones import Zones
+from openhail_core.schema.codes import NONE
+
+if TYPE_CHECKING:
+    from openhail_core.engine.episode import Episode
+
+EXTRA_INFO = ("vehicle_rewards", "requests_issued_by_zone", "requests_lost_by_zone", "request_ids")
+
+
+def check_extra_info(keys: Collection[str] | None) -> tuple[str, ...]:
+    named = [keys] if isinstance(keys, str) or not isinstance(keys, Collection) else keys
+    if keys and any(key not in EXTRA_INFO for key in named):
+        raise ScenarioError(
+            f"extra_info is {reprlib.repr(keys)}. List any of: {', '.join(EXTRA_INFO)}."
+        )
+    return tuple(key for key in EXTRA_INFO if keys and key in named)
+
+
+def require_zones(scenario: Scenario, what: str) -> Zones:
+    if not (zones := scenario.geography.zones).ids:
+        raise ScenarioError(
+            f"{what} need a city, and this scenario has none. Give it the key city."
+        )
+    return zones
+
+
+class ExtraInfo:
+    """Call `begin` after each reset or restore, and `read` after that and after each step."""
+
+    def __init__(self, episode: "Episode", keys: tuple[str, ...]) -> None:
+        self._episode, self._keys = episode, keys
+        by_zone = any(key.endswith("by_zone") for key in keys)
+        self._zones = require_zones(episode.scenario, "Counts by zone") if by_zone else None
+        if "vehicle_rewards" in keys:
+            episode.split_rewards()
+
+    def begin(self) -> None:
+        self._episode.vehicle_rewards.fill(0.0)
+        if self._zones:
+            requests = self._episode.state.requests
+            origins_km = np.column_stack([requests["origin_x_km"], requests["origin_y_km"]])
+            self._zone = zone_or_nearest(self._zones, origins_km)
+            self._times_s = requests["time_s"].copy()
+            self._is_counted_lost = np.zeros(len(requests), bool)
+            self._issued = self._settled = 0
+            self._count_by_zone(len(self._zones.ids))
+
+    def read(self) -> dict[str, Any]:
+        state, found = (
+            self._episode.state,
+            {"vehicle_rewards": self._episode.vehicle_rewards.copy()},
+        )
+        if "request_ids" in self._keys:
+            is_shown = np.arange(len(state.slots)) < state.tally[0]["waiting"]
+            found["request_ids"] = np.where(is_shown, state.slots, NONE)
+        if self._zones:
+            found |= self._count_by_zone(len(self._zones.ids))
+        return {key: found[key] for key in self._keys}
+
+    def _count_by_zone(self, zones: int) -> dict[str, np.ndarray]:
+        """By origin, the requests issued and lost since the last count."""
+        episode, first, before = self._episode, self._settled, self._issued
+        state, issued = episode.state, int(episode.state.tally[0]["issued"])
+        is_lost = state.rides["vehicle"][first:issued] == NONE
+        if episode.running:
+            is_lost[state.slots[: state.tally[0]["waiting"]] - first] = False
+        counted = self._is_counted_lost[first:issued]
+        newly_lost = self._zone[first:issued][is_lost & ~counted]
+        counted |= is_lost
+        # Past its longest wait, a request has been picked up or lost for good.
+        settled_s = episode.now_s - episode.scenario.demand.max_wait_s - 1.0
+        self._issued, self._settled = issued, int(self._times_s[:issued].searchsorted(settled_s))
+        return {
+            "requests_issued_by_zone": np.bincount(self._zone[before:issued], minlength=zones),
+            "requests_lost_by_zone": np.bincount(newly_lost, minlength=zones),
+        }

@@ -1,0 +1,154 @@
+"""What all of the vector envs share, local and remote. It needs only NumPy."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.utils import seeding
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from openhail_core.errors import ResetNeededError, ScenarioError
+from openhail_core.rendering.modes import METADATA
+from openhail_core.schema import batching
+from openhail_core.schema.seeding import episode_seed
+from openhail_core.schema.summary import Summary
+
+
+class SeedStream:
+    """The seeds of one member's episodes: those that a single env would take."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        self.random, self.seed = seeding.np_random(seed)
+        # Drawn ahead, so that a call that was interrupted can be repeated unchanged.
+        self.next = episode_seed(seed, self.random)
+
+    def move_on(self) -> None:
+        self.next = episode_seed(None, self.random)
+
+
+class BaseVectorEnv(VectorEnv):
+    """Keeps the members' seeds, and which of their episodes have begun and ended."""
+
+    envs: list[Any]
+
+    def __init__(
+        self,
+        num_envs: int,
+        autoreset_mode: AutoresetMode | str,
+        max_episode_steps: int | None,
+        render_mode: str | None,
+    ) -> None:
+        self.num_envs = count = batching.check_count("num_envs", num_envs)
+        self.autoreset_mode = batching.parse_autoreset_mode(autoreset_mode)
+        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
+        self.render_mode = render_mode
+        if max_episode_steps is not None:
+            max_episode_steps = batching.check_count("max_episode_steps", max_episode_steps)
+        self.max_episode_steps = max_episode_steps
+        self._seeds = [SeedStream() for _ in range(count)]
+        self._begun, self._ended = np.zeros(count, bool), np.zeros(count, bool)
+        self._steps = np.zeros(count, np.int64)
+
+    def _set_spaces(self, observations: gymnasium.Space, actions: gymnasium.Space) -> None:
+        self.single_observation_space, self.single_action_space = observations, actions
+        self.observation_space = batch_space(observations, self.num_envs)
+        self.action_space = batch_space(actions, self.num_envs)
+
+    @property
+    def np_random_seed(self) -> tuple[int, ...]:  # type: ignore[override]
+        """The seed that each member was last given, or else took at random."""
+        return tuple(stream.seed for stream in self._seeds)
+
+    @property  # type: ignore[misc]
+    def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
+        return tuple(stream.random for stream in self._seeds)
+
+    def _plan_reset(self, seed: Any, options: dict[str, Any] | None) -> dict[int, int]:
+        """Return the episode's seed for each member that `reset` is to begin anew."""
+        seeds = batching.member_seeds(seed, self.num_envs)
+        chosen = batching.members_to_reset(options, self.num_envs)
+        _require_all(self._begun | chosen, "has not been reset yet")
+        for member in np.flatnonzero(chosen).tolist():
+            if seeds[member] is not None:
+                self._seeds[member] = SeedStream(seeds[member])
+        return self._next_seeds(chosen)
+
+    def _plan_step(self) -> dict[int, int]:
+        """Return the episode's seed for each member that is reset in place of this step."""
+        _require_all(self._begun, "has not been reset yet")
+        if self.autoreset_mode == AutoresetMode.DISABLED:
+            _require_all(~self._ended, "has ended, and autoreset is disabled")
+        return self._next_seeds(self._ended)
+
+    def _next_seeds(self, chosen: np.ndarray) -> dict[int, int]:
+        return {member: self._seeds[member].next for member in chosen.nonzero()[0].tolist()}
+
+    def _note_resets(self, members: Iterable[int]) -> None:
+        for member in members:
+            self._seeds[member].move_on()
+            self._begun[member], self._ended[member], self._steps[member] = True, False, 0
+
+    def _note_step(self, terminated: np.ndarray, reset: Iterable[int]) -> np.ndarray:
+        """Count a step in which some members were reset instead. Returns which are truncated."""
+        self._steps += 1
+        self._note_resets(reset)
+        if self.max_episode_steps is None:
+            self._ended = terminated.copy()
+            return np.zeros(self.num_envs, bool)
+        truncated = self._steps >= self.max_episode_steps
+        self._ended = terminated | truncated
+        return truncated
+
+    def _same_step_seeds(self) -> dict[int, int]:
+        is_due = self.autoreset_mode == AutoresetMode.SAME_STEP
+        return self._next_seeds(self._ended) if is_due else {}
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Call a method of every member, or read an attribute, as Gymnasium's vector envs do."""
+        if name in ("np_random", "np_random_seed"):
+            return getattr(self, name)
+        found = [getattr(env, name) for env in self.envs]
+        return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set an attribute of every member: to one value, or to those of a list or tuple."""
+        if not isinstance(values, list | tuple):
+            values = [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise ScenarioError(
+                f"values has {len(values)} entries, but there are {self.num_envs} envs."
+            )
+        for env, value in zip(self.envs, values, strict=True):
+            setattr(env, name, value)
+
+    def summary(self) -> tuple[Summary, ...]:
+        return self.call("summary")
+
+    def render(self) -> tuple[Any, ...]:
+        return self.call("render")
+
+
+class FleetVectorEnv(BaseVectorEnv):
+    """Of members that take the whole action."""
+
+    def assignment_mask(self) -> np.ndarray:
+        return np.stack(self.call("assignment_mask"))
+
+    def reposition_mask(self, serve: Iterable[Any] | None = None) -> np.ndarray:
+        rows = [None] * self.num_envs if serve is None else serve
+        return np.stack(
+            [env.reposition_mask(row) for env, row in zip(self.envs, rows, strict=True)]
+        )
+
+    def insertion_costs(self) -> np.ndarray:
+        return np.stack(self.call("insertion_costs"))
+
+
+def _require_all(ready: np.ndarray, why_not: str) -> None:
+    if np.count_nonzero(ready) < len(ready):  # several times quicker than `all`
+        raise ResetNeededError(f"Env {int(ready.argmin())} {why_not}. Call reset() first.")

@@ -1,0 +1,1 @@
+"""What a controller may know of a scenario: its zones, its travel times and its usual demand."""

@@ -1,0 +1,197 @@
+"""Tables of charging stations or lots: the known names of their columns, and their cells."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from openhail_core.errors import DataError
+from openhail_core.importing.database import Database
+from openhail_core.importing.options import ImportOptions
+from openhail_core.importing.tables import (
+    Table,
+    check_fields,
+    column_key,
+    mapped_keys,
+    number_sql,
+    open_table,
+    reading,
+)
+from openhail_core.importing.thousands import Thousands, column_mark_sql
+
+MOST_SITE_ROWS = 1_000_000
+LEAST_KW, MOST_KW = 0.1, 5000.0
+
+Names = Mapping[str, tuple[str, ...]]
+
+# Each field's names, best first: plain ones, then those of the Alternative Fuels Data Center's
+# (AFDC) download and API, of Open Charge Map and of HIVE.
+POSITION_NAMES = {
+    "longitude": ("longitude", "lon", "lng", "long", "x", "AddressInfo.Longitude"),
+    "latitude": ("latitude", "lat", "y", "AddressInfo.Latitude"),
+}
+LOT_NAMES = POSITION_NAMES | {"id": ("lot_id", "base_id", "id")}
+# These count the row's own ports, and never repeat the station's total.
+OWN_COUNT_NAMES = ("charger_count", "quantity", "Connections.Quantity", "Connection.Quantity")
+STATION_NAMES = POSITION_NAMES | {
+    "id": ("station_id", "id", "uuid", "site_id"),
+    "port_id": ("evse_id", "port_id", "connector_id", "connection_id", "Connections.ID"),
+    "ports": (
+        *("ports", "posts", "plugs", "chargers", "connectors", "num_ports", "port_count"),
+        *("number_of_ports", *OWN_COUNT_NAMES),
+    ),
+    "station_ports": ("NumberOfPoints",),
+    "fast_ports": ("EV DC Fast Count", "ev_dc_fast_num"),
+    "level2_ports": ("EV Level2 EVSE Num",),
+    "level1_ports": ("EV Level1 EVSE Num",),
+    "power_kw": (
+        *("power_kw", "kw", "power", "max_power_kw", "charge_kw"),
+        *("Connections.PowerKW", "Connection.PowerKW"),
+    ),
+    "level": ("charger_id", "charger_type", "level", "Level.Title", "Connections.Level.Title"),
+    "fuel": ("Fuel Type Code",),
+    "status": (
+        *("Status Code", "status", "station_status", "operational_status", "StatusType"),
+        *("StatusType.Title", "StatusTypeID", "StatusType.ID", "StatusType.IsOperational"),
+        *("is_operational", "operational"),
+    ),
+    "access": ("Access Code", "Groups With Access Code", "access", "UsageType", "UsageType.Title"),
+}
+SHORT_FIELDS = {"lon": "longitude", "lat": "latitude", "posts": "ports", "power": "power_kw"}
+WORDS = ("id", "port_id", "level", "fuel", "status", "access")
+# Columns that come in pairs, one for each kind of connector: the AFDC's, then Open Charge Map's.
+_PAIRED = re.compile(
+    r"(?:ev(\w+?)|connections?(\d+))(?:(connectorcount|quantity)|poweroutputkw|powerkw)"
+)
+
+
+def site_mapping(mapping: Mapping[str, str], names: Names) -> dict[str, str]:
+    """Check the fields of `--column` for a station or lot file, and spell them in full."""
+    full = {SHORT_FIELDS.get(field, field): name for field, name in mapping.items()}
+    check_fields(full, names)
+    return full
+
+
+def split_mapping(options: ImportOptions) -> tuple[dict[str, str], dict[str, str], dict[str, str]]:
+    """Return the parts of `--column` that are for the trips, the lots and the stations.
+
+    A field of both site files is for one alone if it is written like `lots.latitude`.
+    """
+    files = {"lots": (options.lots, LOT_NAMES), "stations": (options.stations, STATION_NAMES)}
+    trips: dict[str, str] = {}
+    sites: dict[str, dict[str, str]] = {kind: {} for kind in files}
+    for written, name in sorted(options.columns.items(), key=lambda pair: "." in pair[0]):
+        prefix, _, field = written.rpartition(".")
+        field = SHORT_FIELDS.get(field, field)
+        kinds = [k for k, (_, names) in files.items() if prefix in ("", k) and field in names]
+        given = [kind for kind in kinds if files[kind][0]]
+        if not kinds:
+            trips[written] = name
+        elif not given:
+            raise DataError(
+                f"--column {written} is for a file of {' or '.join(kinds)}, and none is given. A "
+                "trip's fields are named like origin_lat and destination_lat."
+            )
+        for kind in given:
+            sites[kind][field] = name
+    return trips, sites["lots"], sites["stations"]
+
+
+@dataclass(frozen=True)
+class SiteFile:
+    """A small table's fields. A number is NaN if its cell is blank and -inf if it is unreadable.
+
+    Paired columns are the fields `connectors:KIND` and `power_kw:KIND`.
+    """
+
+    table: Table
+    columns: dict[str, list[int]]
+    arrays: dict[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.arrays["longitude"])
+
+    def __contains__(self, field: str) -> bool:
+        return field in self.arrays
+
+    def __getitem__(self, field: str) -> np.ndarray:
+        """Return a field's cells, all blank if the file lacks it."""
+        if field in self.arrays:
+            return self.arrays[field]
+        return np.broadcast_to(np.array("" if field in WORDS else np.nan), len(self))
+
+    def key(self, field: str) -> str:
+        return column_key(self.table.names[self.columns[field][0]]) if field in self else ""
+
+    @property
+    def connector_kinds(self) -> list[str]:
+        return sorted({field.partition(":")[2] for field in self.arrays} - {""})
+
+    def matches(self, field: str, pattern: str) -> np.ndarray:
+        return np.array([re.search(pattern, word) is not None for word in self[field]], bool)
+
+
+def read_site_file(
+    database: Database,
+    path: Path,
+    names: Names,
+    mapping: Mapping[str, str],
+    encoding: str,
+    decimal_mark: str | None,
+) -> SiteFile:
+    known = {column_key(name) for choices in names.values() for name in choices}
+    known |= mapped_keys(mapping)
+    table = open_table(database, path, lambda name: column_key(name) in known, encoding)
+    columns = _find_columns(table, names, mapping)
+    thousands = Thousands(database, table, decimal_mark)
+    select = []
+    with reading(path):
+        for field, found in columns.items():
+            text = f"lower({table.text_sql(found)})"
+            if field in WORDS:
+                select.append(f"coalesce({text}, '')")
+                continue
+            bare = rf"regexp_replace({text}, '[\s\p{{Zs}}]*kw$', '')"
+            number = number_sql(bare)
+            if field not in POSITION_NAMES:
+                usual = (LEAST_KW, MOST_KW) if field.startswith("power_kw") else (0, 1500)
+                mark = column_mark_sql(table, found, bare)
+                number = thousands.settle_sql(table.all_rows_sql(), number, mark, found[0], usual)
+            select.append(
+                f"CASE WHEN {text} IS NULL THEN 'nan' ELSE coalesce({number}, '-inf') END"
+            )
+        is_record = table.is_record_sql([found[0] for found in columns.values()])
+        select = [f"{sql} AS field{number}" for number, sql in enumerate(select)]
+        arrays = database.execute(
+            f"SELECT {', '.join(select)} FROM {table.all_rows_sql()} AS file "
+            f"WHERE {is_record} LIMIT {MOST_SITE_ROWS + 1}"
+        ).fetchnumpy()
+    file = SiteFile(
+        table, columns, dict(zip(columns, map(np.asarray, arrays.values()), strict=True))
+    )
+    if len(file) > MOST_SITE_ROWS:
+        raise DataError(f"{path} has over {MOST_SITE_ROWS:,} rows. Keep one region's in it.")
+    return file
+
+
+def _find_columns(table: Table, names: Names, mapping: Mapping[str, str]) -> dict[str, list[int]]:
+    columns = {
+        field: table.find_mapped(field, mapping[field])
+        if field in mapping
+        else next(filter(None, map(table.find, choices)), [])
+        for field, choices in names.items()
+    }
+    if missing := [field for field in POSITION_NAMES if not columns[field]]:
+        table.require_header(f"{missing[0]}=1")
+        raise DataError(
+            f"{table.path} has no {' or '.join(missing)} column. Its columns are "
+            f"{table.describe_columns()}. If they hold these under other names, pass "
+            f"{' '.join(f'--column {field}=NAME' for field in missing)}."
+        )
+    if "ports" in names and not {"ports", "power_kw"} & set(mapping):
+        for index, name in enumerate(table.names):
+            if pair := _PAIRED.fullmatch(column_key(name)):
+                columns[f"{'connectors' if pair[3] else 'power_kw'}:{pair[1] or pair[2]}"] = [index]
+    return {field: found for field, found in columns.items() if found}

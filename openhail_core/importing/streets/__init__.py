@@ -1,0 +1,1 @@
+"""Giving a city streets: reading a network, cleaning it, and fitting its times to trips."""

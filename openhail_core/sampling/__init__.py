@@ -1,0 +1,1 @@
+"""Samples an episode's requests and vehicles from a seed."""

@@ -1,0 +1,126 @@
+"""Gymnasium's conventions for batches of seeds, actions and infos."""
+
+import numbers
+import reprlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from openhail_core.errors import MalformedActionError, ScenarioError
+from openhail_core.scenario.settings import Scenario
+from openhail_core.schema.actions import check_ranges, parse_action, split_routes
+from openhail_core.schema.seeding import check_seed
+
+
+def parse_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    for known in AutoresetMode:
+        if (
+            mode == known
+            or str(mode).lower().replace("_", "").replace("-", "") == known.value.lower()
+        ):
+            return known
+    raise ScenarioError(
+        f"autoreset_mode is {mode!r}. Choose from: {[known.value for known in AutoresetMode]}."
+    )
+
+
+def check_count(name: str, count: Any) -> int:
+    if not isinstance(count, numbers.Integral) or int(count) < 1:
+        raise ScenarioError(f"{name} is {count!r}, but it should be a whole number, 1 or more.")
+    return int(count)
+
+
+def member_seeds(seed: Any, members: int) -> list[int | None]:
+    """One seed counts up through the members; a sequence gives each its own."""
+    if not isinstance(seed, Sequence | np.ndarray):
+        return [None if seed is None else check_seed(seed) + index for index in range(members)]
+    if len(seed) != members:
+        raise ScenarioError(f"seed has {len(seed)} entries, but there are {members} envs.")
+    return [None if one is None else check_seed(one) for one in seed]
+
+
+def members_to_reset(options: Mapping[str, Any] | None, members: int) -> np.ndarray:
+    mask = np.asarray((options or {}).get("reset_mask", np.ones(members, bool)))
+    if mask.shape != (members,) or mask.dtype != bool or not mask.any():
+        raise ScenarioError(
+            f"reset_mask is {reprlib.repr(mask.tolist())}, but it should be {members} flags, "
+            "at least one of them true."
+        )
+    return mask
+
+
+def split_batch(actions: Any, members: int, scenario: Scenario) -> list[tuple[Any, ...]]:
+    """Like `split_actions`. With pooling, a fourth part may hold each member's routes, or None."""
+    if not (scenario.pools and isinstance(actions, tuple | list) and len(actions) == 4):
+        return list(split_actions(actions, members, *scenario.sizes))
+    routes = [None] * members if actions[3] is None else actions[3]
+    if not isinstance(routes, list | tuple | np.ndarray) or len(routes) != members:
+        raise MalformedActionError(
+            f"routes is {reprlib.repr(routes)}, but it should be a list of {members}: each env's "
+            "routes, or None."
+        )
+    parsed = split_actions(actions[:3], members, *scenario.sizes)
+    whole = [(*action, own) for action, own in zip(parsed, routes, strict=True)]
+    for action in whole:
+        split_routes(action, scenario.fleet.vehicles, scenario.max_stops)
+    return whole
+
+
+def split_actions(
+    actions: Any, members: int, slots: int, vehicles: int, locations: int
+) -> list[tuple[np.ndarray, np.ndarray, float]]:
+    """Return each member's action, having checked that all are well formed."""
+    try:
+        serve, reposition, epoch = actions
+        fits = len(serve) == len(reposition) == len(epoch) == members
+    except (TypeError, ValueError):
+        fits = False
+    if not fits:
+        raise MalformedActionError(
+            f"The action is {reprlib.repr(actions)}, but it should be (serve, reposition, epoch) "
+            f"with {members} rows each."
+        )
+    rows = zip(serve, reposition, epoch, strict=True)
+    parsed = [parse_action(row, slots, vehicles, locations) for row in rows]
+    serve, reposition = np.asarray(serve), np.asarray(reposition)
+    if (
+        min(serve.min(), reposition.min()) < 0
+        or serve.max() > vehicles
+        or reposition.max() > 2 * locations
+    ):
+        for action in parsed:
+            check_ranges(action[0], action[1], vehicles, locations)
+    return parsed
+
+
+def stack_infos(infos: Sequence[Mapping[str, Any] | None]) -> dict[str, Any]:
+    """Make an array of each key, with flags under "_key" for the members that have an info."""
+    present = np.array([info is not None for info in infos])
+    given = [info for info in infos if info is not None]
+    stacked: dict[str, Any] = {}
+    for key, example in given[0].items():
+        if isinstance(example, dict):
+            stacked[key] = stack_infos([info and info[key] for info in infos])
+        else:
+            values = np.array([info[key] for info in given])
+            stacked[key] = np.zeros((len(infos), *values.shape[1:]), values.dtype)
+            stacked[key][present] = values
+        stacked[f"_{key}"] = present.copy()
+    return stacked
+
+
+def final_infos(finals: Sequence[tuple[Any, Mapping[str, Any]] | None]) -> dict[str, Any]:
+    """The keys that same-step autoreset adds, from each ended member's observation and info."""
+    ended = np.array([final is not None for final in finals])
+    if not ended.any():
+        return {}
+    observations = np.full(len(finals), None, object)
+    observations[:] = [final and final[0] for final in finals]
+    return {
+        "final_obs": observations,
+        "_final_obs": ended,
+        "final_info": stack_infos([final and final[1] for final in finals]),
+        "_final_info": ended.copy(),
+    }

@@ -1,0 +1,64 @@
+"""What an episode tells of itself beyond the observation: requests, the scene and the log."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+def record(*base: np.dtype, **kinds: str) -> np.dtype:
+    """Make a dtype from others' fields, and names grouped by type: record(f8="x y", i4="count")."""
+    fields = [(name, dtype[name]) for dtype in base for name in dtype.names or ()]
+    own = [(name, np.dtype(f"<{kind}")) for kind, names in kinds.items() for name in names.split()]
+    return np.dtype(fields + own, align=True)
+
+
+REQUEST = record(f8="time_s origin_x_km origin_y_km destination_x_km destination_y_km distance_km")
+# The people behind the request with the same index. Their patience is hidden from the policy.
+RIDER = record(f8="patience_s", i4="party status")
+ALONE, SHARED, CANCELLED = range(3)
+# One vehicle doing one thing between two times, with `load` riders on board. It drives `km` from
+# (x, y) to (to_x, to_y), and `cost` is what that driving, or the electricity, cost.
+STRETCH = record(
+    i4="vehicle activity location request",
+    f8="start_s end_s x_km y_km to_x_km to_y_km start_kwh end_kwh km cost",
+    i8="load",
+)
+# How a request was decided: an index into codes.OUTCOMES, when, and the cost of the driving that
+# its ride added. Only a rider who cancelled after being assigned has an `assigned_s`.
+DECISION = record(i8="outcome", f8="decided_s driving_cost assigned_s")
+# With the fare paid, the price of its wait or its loss, the duration of the direct drive, the
+# party, and whether it shared the ride.
+OUTCOME = record(DECISION, f8="fare penalty direct_s", i4="party shared")
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The fleet as it really is at one moment. During a ride the observation shows the drop-off."""
+
+    time_s: float
+    position_km: np.ndarray  # (N, 2)
+    energy_kwh: np.ndarray  # (N,)
+    activity: np.ndarray  # (N,) index into codes.ACTIVITIES
+    request: (
+        np.ndarray
+    )  # (N,) the request being fetched or carried, or -1; with stops, the next one's
+    load: np.ndarray  # (N,) the riders on board
+
+
+@dataclass(frozen=True)
+class Log:
+    """What has happened so far, as structured arrays. It holds no request that is yet to come."""
+
+    requests: np.ndarray  # REQUEST
+    rides: np.ndarray  # for each request: vehicle, pickup_s, drop_off_s; -1 and NaN if it has none
+    stretches: np.ndarray  # STRETCH; those of rides may end in the future
+    outcomes: np.ndarray  # OUTCOME for each request
+    capacity_changes: np.ndarray  # time_s, location, posts: the outages' starts and ends so far
+    scenario: Any = field(default=None, repr=False)  # the env's, for zones and charging curves
+
+    def tables(self) -> dict[str, dict[str, np.ndarray]]:
+        """Return the log as tables of columns, which pandas and Polars take as they are."""
+        from openhail_core.schema.log_tables import tables_of  # built on this module
+
+        return tables_of(self, self.scenario)

@@ -1,0 +1,1 @@
+"""The three set-ups for learners: single choices, zones, and one agent for each vehicle."""

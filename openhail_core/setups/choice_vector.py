@@ -1,0 +1,90 @@
+"""Gymnasium's vector interface over a batch of choice envs, here or on a server."""
+
+import datetime
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from openhail_core.env.vector_base import BaseVectorEnv
+from openhail_core.errors import ResetNeededError
+from openhail_core.scenario.replaying import day_in_options
+from openhail_core.schema.actions import check_range, is_in_range, parse_codes
+from openhail_core.setups.choice_format import NO_ANSWER, QUESTIONS, ChoiceSettings, Questions
+
+_NAMES = np.array(QUESTIONS)
+
+
+class BaseChoiceVectorEnv(BaseVectorEnv):
+    settings: ChoiceSettings
+    _masks: np.ndarray | None = None
+
+    def _advance(
+        self, answers: np.ndarray, seeds: Mapping[int, int], day: datetime.date | None = None
+    ) -> Questions:
+        """See `ChoiceBatch.advance`."""
+        raise NotImplementedError
+
+    def action_masks(self) -> np.ndarray:
+        """Return (num_envs, 2k + 1) flags: which answers each member's question allows."""
+        if self._masks is None:
+            raise ResetNeededError("No episode has begun. Call reset() first.")
+        return self._masks.copy()
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        if name == "action_masks":
+            return tuple(self.action_masks())
+        if name in ("reset", "step", "advance", "restore", "start_log"):
+            raise AttributeError(
+                f"{name} cannot be called on the members of a batch of choice envs. "
+                "Use the batch's own reset() and step(), or a single env."
+            )
+        return super().call(name, *args, **kwargs)
+
+    def reset(
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        day = day_in_options(options, "reset_mask")
+        seeds = self._plan_reset(seed, options)
+        questions = self._reset_members(seeds, day)
+        chosen = np.zeros(self.num_envs, bool)
+        chosen[list(seeds)] = True
+        return questions.features, _info(questions, chosen)
+
+    def step(
+        self, actions: Any
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        """A masked action counts as `nearest`'s answer; in strict mode the batch is refused."""
+        seeds, highest = self._plan_step(), self.settings.answers - 1
+        answers = parse_codes("actions", actions, self.num_envs, highest)
+        if not is_in_range(answers, highest):
+            check_range("actions", answers, highest)
+        stepped = questions = self._advance(answers, seeds)
+        truncated, self._masks = self._note_step(stepped.terminated, seeds), stepped.masks
+        final: dict[str, Any] = {}
+        if seeds := self._same_step_seeds():
+            ended, observations = self._ended.copy(), np.full(self.num_envs, None, object)
+            for member in seeds:
+                observations[member] = stepped.features[member].copy()
+            final = {"final_obs": observations, "final_info": _info(stepped, ended)}
+            final |= {"_final_obs": ended, "_final_info": ended.copy()}
+            questions = self._reset_members(seeds)
+        info = _info(questions, np.ones(self.num_envs, bool)) | final
+        return questions.features, stepped.rewards, stepped.terminated, truncated, info
+
+    def _reset_members(
+        self, seeds: Mapping[int, int], day: datetime.date | None = None
+    ) -> Questions:
+        questions = self._advance(np.full(self.num_envs, NO_ANSWER), seeds, day)
+        self._note_resets(seeds)
+        self._masks = questions.masks
+        return questions
+
+
+def _info(questions: Questions, present: np.ndarray) -> dict[str, Any]:
+    return {
+        "question": _NAMES.take(questions.kinds),
+        "about": questions.about,
+        "masked": questions.masked,
+        **{key: present.copy() for key in ("_question", "_about", "_masked")},
+    }

@@ -1,0 +1,1 @@
+"""The loops of the zone set-up, as plain functions: the light client runs them without Numba."""

@@ -1,0 +1,37 @@
+"""The scene and the log on the wire. A table of records travels as a map of its columns."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from openhail_core.scenario.settings import Scenario
+from openhail_core.schema.records import Log, Scene
+from openhail_core.wire.arrays import unpack_array
+
+Message = dict[str, Any]
+_TABLES = [field.name for field in dataclasses.fields(Log) if field.name != "scenario"]
+
+
+def unpack_scene(message: Message) -> Scene:
+    values = (message[field.name] for field in dataclasses.fields(Scene))
+    unpacked: list[Any] = [unpack_array(it) if isinstance(it, dict) else it for it in values]
+    return Scene(*unpacked)
+
+
+def pack_log(log: Log) -> Message:
+    tables = {name: getattr(log, name) for name in _TABLES}
+    return {name: {key: rows[key] for key in rows.dtype.names} for name, rows in tables.items()}
+
+
+def unpack_log(message: Message, scenario: Scenario) -> Log:
+    return Log(**{name: _records(message[name]) for name in _TABLES}, scenario=scenario)
+
+
+def _records(packed: Message) -> np.ndarray:
+    columns = {name: unpack_array(column) for name, column in packed.items()}
+    fields = [(name, column.dtype) for name, column in columns.items()]
+    rows = np.empty(len(next(iter(columns.values()))), fields)
+    for name, column in columns.items():
+        rows[name] = column
+    return rows

@@ -1,0 +1,131 @@
+// The chosen rider's story, and the list of those who were lost.
+import { el, errorState, select, show, table } from "/assets/dom.js";
+import { duration, number } from "/assets/format.js";
+import { chosenCard, muted, textButton, write } from "./cards.js";
+import { localClock } from "./fleet.js";
+import { placeName, REASONS } from "./riders.js";
+
+const ROWS_AT_ONCE = 25;
+
+export class RiderCard {
+  constructor(day, request, links) {
+    Object.assign(this, { day, request, links, rider: null });
+    this.story = el("div");
+    this.element = chosenCard("rider", `Rider ${request}`, links, this.story);
+  }
+
+  async load() {
+    try {
+      this.rider = await this.day.rider(this.request);
+      show(
+        this.story,
+        this.rider ? this.#facts(this.rider) : muted("This episode has no such request."),
+      );
+    } catch (error) {
+      if (!this.rider) show(this.story, errorState(error, "This rider cannot be shown"));
+    }
+  }
+
+  #facts(rider) {
+    const { links, day } = this;
+    const after = (time_s) =>
+      time_s !== null && [
+        links.time(time_s, true),
+        time_s > rider.time_s ? `, after ${duration(time_s - rider.time_s)}` : ", at once",
+      ];
+    const [reason, meaning] = REASONS[rider.outcome] ?? [];
+    const facts = [
+      ["Asked", links.time(rider.time_s, true)],
+      ["From", placeName(day.stage, rider.origin_km)],
+      ["To", placeName(day.stage, rider.destination_km)],
+      ["Party", rider.party > 1 && `${rider.party} people`],
+      ["Would wait", `up to ${duration(rider.would_wait_s)}`],
+      [
+        "Given to",
+        rider.vehicle >= 0 && links.to("vehicle", rider.vehicle, `vehicle ${rider.vehicle}`),
+      ],
+      ["Assigned", rider.cancelled_s !== null && after(rider.decided_s)],
+      ["Pickup", after(rider.pickup_s)],
+      ["Drop-off", rider.drop_off_s !== null && links.time(rider.drop_off_s, true)],
+      ["Lost", after(rider.lost_s)],
+      ["Why", reason && [el("strong", {}, reason), `. ${meaning}`]],
+      ["Outcome", rider.outcome === "waiting" && "still waiting"],
+    ];
+    const fact = ([title, value]) => value && [el("dt", {}, title), el("dd", {}, value)];
+    return el(
+      "dl",
+      { class: "facts" },
+      facts.map((pair) => fact(pair) || null),
+    );
+  }
+
+  draw() {
+    return { rider: this.rider };
+  }
+
+  caption() {
+    if (!this.rider) return null;
+    const { request, outcome } = this.rider;
+    return `Rider ${request}: ${REASONS[outcome] ? `lost, ${REASONS[outcome][0]}` : outcome}`;
+  }
+}
+
+export class LostList {
+  constructor(day, title, links) {
+    Object.assign(this, { day, links, most: ROWS_AT_ONCE, frame: null });
+    const onchange = () => this.#showFirst(ROWS_AT_ONCE);
+    this.reason = select(["", ...Object.keys(REASONS)], "", { "aria-label": "Reason", onchange });
+    this.list = el("div", { class: "list" });
+    this.more = textButton("Show earlier ones", () => this.#showFirst(2 * this.most));
+    this.note = muted();
+    const heading = el("div", { class: "row apart" }, el("h2", {}, title), this.reason);
+    this.element = el(
+      "section",
+      { class: "card losses" },
+      heading,
+      this.list,
+      el("div", { class: "row small" }, this.more, this.note),
+    );
+  }
+
+  #showFirst(most) {
+    this.most = most;
+    this.draw(this.frame);
+  }
+
+  /** Those lost by the frame's time, the latest first. */
+  draw(frame) {
+    const [{ losses }, { time_s }, reason] = [this.day, frame, this.reason.value];
+    const [all, count] = [losses.countBy(time_s), losses.countBy(time_s, reason)];
+    this.frame = frame;
+    write(this.note, frame.lost > all ? `${number(frame.lost - all)} more are not listed.` : "");
+    const key = [all, reason, this.most].join();
+    if (key === this.key && losses === this.losses) return;
+    Object.assign(this, { key, losses });
+    for (const option of this.reason.options) {
+      const lost = losses.countBy(time_s, option.value);
+      write(option, `${REASONS[option.value]?.[0] ?? "every reason"} (${number(lost)})`);
+      option.hidden = option.value === "lost" && !lost;
+    }
+    const top = this.list.firstChild?.scrollTop ?? 0;
+    show(
+      this.list,
+      count ? this.#table(losses.latest(time_s, reason, this.most)) : muted("None so far."),
+    );
+    this.list.firstChild.scrollTop = top;
+    this.more.hidden = count <= this.most;
+  }
+
+  #table(riders) {
+    const { stage } = this.day;
+    const columns = [
+      {
+        title: "Asked",
+        cell: (rider) => this.links.to("rider", rider.request, localClock(stage, rider.time_s)),
+      },
+      { title: "To", cell: (rider) => placeName(stage, rider.destination_km) },
+      { title: "Why", cell: (rider) => REASONS[rider.outcome][0] },
+    ];
+    return table(columns, riders);
+  }
+}

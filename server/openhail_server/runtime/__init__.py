@@ -1,0 +1,1 @@
+"""The server as a process: serving, and what it reports about itself."""

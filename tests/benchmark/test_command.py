@@ -1,0 +1,134 @@
+"""`openhail benchmark`: its table, its stored result, and its refusals."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from openhail_core import DataError
+from openhail_core.benchmark import tables
+from openhail_core.benchmark.comparison import compare
+from openhail_core.benchmark.results import Entry, Score, baselines_path, read_result
+
+TASK = "bench-rebalance-v1"
+MINE = """
+from openhail_core import ScenarioError, make_controller
+
+def Mine(scenario, kerbside):
+    if scenario.pools:
+        raise ScenarioError("Mine does not pool.")
+    if scenario.horizon.end_s > 86400:
+        return lambda observation: 1 / 0
+    return make_controller("nearest", scenario, kerbside=kerbside)
+"""
+
+
+def benchmark(folder, *arguments):
+    command = [Path(sys.executable).with_name("openhail"), "benchmark", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def result_of(**rewards_by_label):
+    entries = [
+        Entry(
+            task=TASK,
+            label=label,
+            controller=label,
+            scores=[
+                Score(
+                    seed=seed,
+                    reward=reward,
+                    service_rate=0.5,
+                    mean_wait_s=100,
+                    decisions=1000,
+                    controller_s=2,
+                )
+                for seed, reward in enumerate(rewards)
+            ],
+        )
+        for label, rewards in rewards_by_label.items()
+    ]
+    return read_result(baselines_path()).model_copy(update={"entries": entries, "upper_bounds": {}})
+
+
+def test_a_users_controller_is_played_stored_and_set_beside_the_baselines(tmp_path):
+    (tmp_path / "my_module.py").write_text(MINE)
+    tasks = ["--task", TASK, "--task", "bench-charge-v1", "--task", "bench-pool-v1"]
+    mine = ["--controller", "my_module:Mine", "--option", "kerbside=true"]
+
+    done = benchmark(tmp_path, *mine, *tasks, "--json", "--workers", "1")
+
+    assert done.returncode == 0, done.stderr
+    lines = json.loads(done.stdout)
+    played, failed, refused = (line for line in lines if line["kind"] == "result")
+    twin = next(line for line in lines if line["label"] == "nearest at the kerb")
+    for key in ("reward", "reward_margin", "difference", "service_rate", "mean_wait_s"):
+        assert played[key] == pytest.approx(twin[key], rel=1e-6)
+    assert played["decision_ms"] > 0
+    assert (refused["reward"], refused["reason"]) == (None, "Mine does not pool.")
+    assert failed["reward"] is None
+    assert "10 of 10 seeds, first on 20000. ZeroDivisionError" in failed["reason"]
+    stored = read_result(tmp_path / "benchmark-my_module-Mine.json")
+    assert {"openhail", "numpy", "python"} <= stored.versions.keys()
+    assert [line.model_dump() for line in compare([stored], tasks=tasks[1::2])] == lines
+
+
+def test_a_difference_is_paired_with_the_best_baseline():
+    baselines = result_of(weak=[0, 0, 0], strong=[100, 200, 300])
+
+    mine, weak, strong = compare([result_of(mine=[109, 210, 311])], baselines, [TASK])
+
+    # The differences are 9, 10 and 11, so the margin is t(2) = 4.303 times 1 / sqrt(3).
+    assert (mine.best_baseline, mine.difference, mine.decision_ms) == ("strong", 10, 2)
+    assert mine.difference_margin == pytest.approx(2.484, abs=1e-3)
+    assert (weak.difference, strong.difference) == (-200, None)
+
+
+def test_validation_seeds_and_other_rules_are_not_compared_with_the_baselines():
+    mine = result_of(mine=[1, 2])
+
+    lines = compare([mine.model_copy(update={"split": "validation"})])
+
+    assert [(line.label, line.difference) for line in lines] == [("mine", None)]
+    with pytest.raises(DataError, match="version 1 of the simulation's rules"):
+        compare([mine.model_copy(update={"rules_version": 1})])
+
+
+def test_a_label_stays_text_in_markdown_and_latex():
+    lines = compare([result_of(**{"a_b|c\n&%": [990, 1010]})], result_of(base=[1090, 1110]), [TASK])
+
+    assert (
+        rf"| {TASK} | a\_b\|c \&% | 1,000 ± 127 | −100 ± 0 | 50.0% | 100 | 2.000 |"
+        in tables.as_markdown(lines)
+    )
+    assert r"a\_b\textbar{}c \&\% & 1,000 $\pm$ 127 & $-$100" in tables.as_latex(lines)
+
+
+def test_a_result_of_version_1_opens():
+    result = read_result(Path(__file__).with_name("result-version-1.json"))
+
+    assert [len(entry.scores) for entry in result.entries] == [10, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"format": "openhail-benchmark", "version": 2}', "version 2.*Upgrade"),
+        ('{"format": "openhail-benchmark", "vers', "not a result"),
+    ],
+)
+def test_a_file_that_is_no_result_gets_a_message(tmp_path, text, message):
+    (tmp_path / "result.json").write_text(text)
+
+    with pytest.raises(DataError, match=message):
+        read_result(tmp_path / "result.json")
+
+
+def test_an_unknown_task_is_refused_before_anything_is_played(tmp_path):
+    done = benchmark(tmp_path, "--controller", "nearest", "--task", "bench-pool")
+
+    assert done.returncode == 1
+    assert "bench-pool-v1" in done.stderr
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,57 @@
+"""A released task never changes. If one of these fails, undo the change or add a new task."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from openhail_core import load_scenario, simulate
+from openhail_core.benchmark.results import baselines_path, read_result
+from openhail_core.benchmark.suite import SEEDS, TASKS
+from openhail_core.learning.settings import FIRST_TRAINING_SEED, FIRST_VALIDATION_SEED
+from scripts.benchmark_baselines import pages_with_tables
+from scripts.check_benchmark import stored_findings
+
+STREETS = "138efaaa68dfd870"
+# The digest of a task's keys, and the reward of `nearest` on the first test seed.
+PINNED = {
+    "bench-rebalance-v1": ("bda468a600feabdc", 29760.59),
+    "bench-charge-v1": ("015c980bd3f5c194", 35563.53),
+    "bench-shock-v1": ("a9deccb24009c84d", 3460.21),
+    "bench-pool-v1": ("3c8bd0aca2d20781", 94463.61),
+}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_task_is_as_it_was_released(task):
+    path = Path(__file__).parents[2] / "configs/scenarios" / f"{task}.yaml"
+    keys = json.dumps(yaml.safe_load(path.read_text()) | {"description": ""}, sort_keys=True)
+    digest, reward = PINNED[task]
+    shipped = next(entry for entry in read_result(baselines_path()).entries if entry.task == task)
+
+    summary = simulate(task, "nearest", SEEDS["test"][0])
+
+    assert hashlib.sha256(keys.encode()).hexdigest()[:16] == digest
+    assert load_scenario(task).layout.streets.digest[:16] == STREETS
+    assert summary.reward == pytest.approx(reward, abs=0.01)
+    assert summary.rejected == 0
+    assert (shipped.label, shipped.scores[0].reward) == ("nearest", pytest.approx(summary.reward))
+
+
+def test_the_seeds_are_as_they_were_released_and_training_keeps_to_them():
+    assert SEEDS["test"] == range(20_000, 20_010)
+    assert SEEDS["validation"] == range(FIRST_VALIDATION_SEED, 1_000_010)
+    assert SEEDS["training"].start == FIRST_TRAINING_SEED == 2**32
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_shipped_baselines_leave_room_to_win(task):
+    assert [finding for finding in stored_findings(task)[1] if not finding[2]] == []
+
+
+def test_the_readme_and_the_docs_show_the_shipped_baselines():
+    for path, text in pages_with_tables().items():
+        assert "bench-pool-v1" in text.split("<!-- baselines -->")[1].split("<!-- end")[0]
+        assert path.read_text() == text, "Run python -m scripts.benchmark_baselines."

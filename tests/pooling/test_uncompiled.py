@@ -1,0 +1,10 @@
+"""The engine that has stops takes minutes to compile, so these tests run as plain Python."""
+
+import pytest
+
+from tests.model.test_uncompiled import UNCOMPILED, assert_pass
+
+
+@pytest.mark.parametrize("name", ["remote", "tools"])
+def test_pooling_passes_its_tests_without_the_compiler(name):
+    assert_pass(f"pooling/{name}.py", "", "0:1", UNCOMPILED)
