@@ -7,7 +7,14 @@ import numpy as np
 from gymnasium import spaces
 
 from openhail_client.reads import AsyncReads
-from openhail_client.session import RETRY_S, TIMEOUT_S, RemoteSession, reset_call, seed_for_wire
+from openhail_client.session import (
+    DEFAULT_URL,
+    RETRY_S,
+    TIMEOUT_S,
+    RemoteSession,
+    reset_call,
+    seed_for_wire,
+)
 from openhail_client.tcp import AsyncioStream, Stream
 from openhail_core.errors import SnapshotError
 from openhail_core.scenario.loading import ScenarioSource
@@ -26,7 +33,7 @@ class AsyncRemoteOpenhailEnv(AsyncReads):
 
     def __init__(
         self,
-        url: str = "http://127.0.0.1:8000",
+        url: str = DEFAULT_URL,
         scenario: ScenarioSource = "manhattan-100",
         token: str | None = None,
         *,

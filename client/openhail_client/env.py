@@ -7,7 +7,7 @@ import gymnasium
 
 from openhail_client.async_env import AsyncRemoteOpenhailEnv, Info
 from openhail_client.reads import BlockingReads
-from openhail_client.session import RETRY_S, TIMEOUT_S
+from openhail_client.session import DEFAULT_URL, RETRY_S, TIMEOUT_S
 from openhail_client.tcp import BlockingStream, run_sync
 from openhail_core.rendering.modes import METADATA, Renderer
 from openhail_core.scenario.loading import ScenarioSource
@@ -41,7 +41,7 @@ class RemoteOpenhailEnv(BlockingReads, gymnasium.Env[Observation, Any]):
 
     def __init__(
         self,
-        url: str = "http://127.0.0.1:8000",
+        url: str = DEFAULT_URL,
         scenario: ScenarioSource = "manhattan-100",
         token: str | None = None,
         *,

@@ -22,6 +22,7 @@ from openhail_core.schema.seeding import check_seed
 from openhail_core.wire.arrays import pack_array, unpack_array
 from openhail_core.wire.deltas import DeltaDecoder, Selection
 
+DEFAULT_URL = "http://127.0.0.1:8000"
 TIMEOUT_S = 120.0
 RETRY_S = 60.0
 

@@ -9,11 +9,11 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from openhail_client.env import RemoteOpenhailEnv
-from openhail_client.reads import RemoteMember
 from openhail_client.retrying_calls import Message
 from openhail_client.scenarios import describe_scenario
-from openhail_client.session import RETRY_S, TIMEOUT_S, RemoteSession, reset_call
+from openhail_client.session import DEFAULT_URL, RETRY_S, TIMEOUT_S, RemoteSession, reset_call
 from openhail_client.tcp import BlockingStream, run_sync
+from openhail_client.vector import RemoteBatch
 from openhail_core.scenario.loading import ScenarioSource
 from openhail_core.setups.choice_format import Questions, choice_settings
 from openhail_core.setups.choice_single import ChoiceOverFleet
@@ -22,15 +22,13 @@ from openhail_core.setups.zone_state import ZONE_INFO, default_dispatcher
 from openhail_core.setups.zones import ZonesOverFleet
 from openhail_core.wire.arrays import pack_array, unpack_array
 
-_URL = "http://127.0.0.1:8000"
-
 
 class RemoteOpenhailChoiceEnv(ChoiceOverFleet):
     """`OpenhailChoiceEnv` on a server. Other options are `RemoteOpenhailEnv`'s."""
 
     def __init__(
         self,
-        url: str = _URL,
+        url: str = DEFAULT_URL,
         scenario: ScenarioSource = "manhattan-100",
         token: str | None = None,
         *,
@@ -42,7 +40,7 @@ class RemoteOpenhailChoiceEnv(ChoiceOverFleet):
         super().__init__(RemoteOpenhailEnv(url, scenario, token, **options), k, asks, low_soc)
 
 
-class RemoteOpenhailChoiceVectorEnv(BaseChoiceVectorEnv):
+class RemoteOpenhailChoiceVectorEnv(RemoteBatch, BaseChoiceVectorEnv):
     """`OpenhailChoiceVectorEnv` on a server, which takes all the answers in one message.
 
     With same-step autoreset, a step in which episodes end takes a second message to reset them.
@@ -50,7 +48,7 @@ class RemoteOpenhailChoiceVectorEnv(BaseChoiceVectorEnv):
 
     def __init__(
         self,
-        url: str = _URL,
+        url: str = DEFAULT_URL,
         scenario: ScenarioSource = "manhattan-100",
         token: str | None = None,
         *,
@@ -68,19 +66,12 @@ class RemoteOpenhailChoiceVectorEnv(BaseChoiceVectorEnv):
         super().__init__(num_envs, autoreset_mode, max_episode_steps, render_mode)
         self.settings = choice_settings(k, asks, low_soc, dispatcher)
         self._set_spaces(*self.settings.spaces())
-        session = self._session = RemoteSession(
+        session = RemoteSession(
             *(BlockingStream, url, scenario, token, dispatcher, None, False, timeout_s, retry_s),
             num_envs=self.num_envs,
             choice=dataclasses.asdict(self.settings),
         )
-        run_sync(session.open())
-        self.scenario = session.scenario
-        self.envs = [RemoteMember(session, m, dispatcher, render_mode) for m in range(num_envs)]
-
-    @property
-    def watch_id(self) -> str | None:
-        """The session's public name, in the server's logs and pages."""
-        return self._session.watch_id
+        self._open(session, dispatcher)
 
     def _advance(
         self, answers: np.ndarray, seeds: Mapping[int, int], day: datetime.date | None = None
@@ -89,11 +80,6 @@ class RemoteOpenhailChoiceVectorEnv(BaseChoiceVectorEnv):
         if seeds:
             call["resets"] = [reset_call(seed, day) | {"member": m} for m, seed in seeds.items()]
         return run_sync(self._session.choose(call, _questions, len(seeds) == self.num_envs))
-
-    def close_extras(self, **_: Any) -> None:
-        self.call("close")
-        self._begun[:] = False
-        run_sync(self._session.close())
 
 
 def _questions(reply: Message) -> Questions:
@@ -118,7 +104,7 @@ class RemoteOpenhailZonesEnv(ZonesOverFleet):
 
     def __init__(
         self,
-        url: str = _URL,
+        url: str = DEFAULT_URL,
         scenario: ScenarioSource = "manhattan-100",
         token: str | None = None,
         *,
@@ -131,7 +117,7 @@ class RemoteOpenhailZonesEnv(ZonesOverFleet):
 
 
 def parallel_env(
-    url: str = _URL,
+    url: str = DEFAULT_URL,
     scenario: ScenarioSource = "manhattan-100",
     token: str | None = None,
     *,

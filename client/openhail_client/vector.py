@@ -8,16 +8,39 @@ from gymnasium.vector import AutoresetMode
 
 from openhail_client.reads import RemoteMember
 from openhail_client.retrying_calls import Message
-from openhail_client.session import RETRY_S, TIMEOUT_S, RemoteSession, reset_call
+from openhail_client.session import DEFAULT_URL, RETRY_S, TIMEOUT_S, RemoteSession, reset_call
 from openhail_client.tcp import BlockingStream, run_sync
-from openhail_core.env.vector_base import FleetVectorEnv
+from openhail_core.env.vector_base import BaseVectorEnv, FleetVectorEnv
 from openhail_core.scenario.loading import ScenarioSource
 from openhail_core.scenario.replaying import day_in_options
 from openhail_core.schema import batching
 from openhail_core.schema.observation_layout import Observation
 
 
-class RemoteOpenhailVectorEnv(FleetVectorEnv):
+class RemoteBatch(BaseVectorEnv):
+    """A vector env whose members are those of one remote session."""
+
+    def _open(self, session: RemoteSession, dispatcher: str | None) -> None:
+        self._session = session
+        run_sync(session.open())
+        self.scenario = session.scenario
+        self.envs = [
+            RemoteMember(session, member, dispatcher, self.render_mode)
+            for member in range(self.num_envs)
+        ]
+
+    @property
+    def watch_id(self) -> str | None:
+        """The session's public name, in the server's logs and pages."""
+        return self._session.watch_id
+
+    def close_extras(self, **_: Any) -> None:
+        self.call("close")
+        self._begun[:] = False
+        run_sync(self._session.close())
+
+
+class RemoteOpenhailVectorEnv(RemoteBatch, FleetVectorEnv):
     """`OpenhailVectorEnv` on a server. It takes the options of `RemoteOpenhailEnv`.
 
     With same-step autoreset, a step in which episodes end takes a second message to reset them.
@@ -25,7 +48,7 @@ class RemoteOpenhailVectorEnv(FleetVectorEnv):
 
     def __init__(
         self,
-        url: str = "http://127.0.0.1:8000",
+        url: str = DEFAULT_URL,
         scenario: ScenarioSource = "manhattan-100",
         token: str | None = None,
         *,
@@ -41,7 +64,7 @@ class RemoteOpenhailVectorEnv(FleetVectorEnv):
         retry_s: float = RETRY_S,
     ) -> None:
         super().__init__(num_envs, autoreset_mode, max_episode_steps, render_mode)
-        session = self._session = RemoteSession(
+        session = RemoteSession(
             BlockingStream,
             url,
             scenario,
@@ -54,17 +77,10 @@ class RemoteOpenhailVectorEnv(FleetVectorEnv):
             self.num_envs,
             extra_info,
         )
-        run_sync(session.open())
-        self.scenario = session.scenario
+        self._open(session, dispatcher)
         self._set_spaces(session.observation_space, session.action_space)
-        self.envs = [RemoteMember(session, m, dispatcher, render_mode) for m in range(num_envs)]
         # A step whose same-step resets are owed: its results, and which members it truncated.
         self._half_done: tuple[list[Message], np.ndarray] | None = None
-
-    @property
-    def watch_id(self) -> str | None:
-        """The session's public name, in the server's logs and pages."""
-        return self._session.watch_id
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
@@ -111,11 +127,6 @@ class RemoteOpenhailVectorEnv(FleetVectorEnv):
     def _change(self, calls: dict[int, Message]) -> dict[int, Message]:
         batch = [call | {"member": member} for member, call in calls.items()]
         return dict(zip(calls, run_sync(self._session.change_members(batch)), strict=True))
-
-    def close_extras(self, **_: Any) -> None:
-        self.call("close")
-        self._begun[:] = False
-        run_sync(self._session.close())
 
 
 def _terminated(results: list[Message]) -> np.ndarray:
