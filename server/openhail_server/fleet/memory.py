@@ -66,16 +66,20 @@ def estimate_env_bytes(scenario: Scenario) -> int:
     return _BYTES_PER_ENV + requests + per_vehicle * vehicles
 
 
-def estimate_log_bytes(scenario: Scenario, logged: int = 0) -> int:
-    """What a log adds if every vehicle gets an order at every tick, or more once it has `logged`.
-
-    An agent may give orders at other epochs too, so the scenario alone sets no useful limit.
-    """
+def estimate_log_bytes(scenario: Scenario) -> int:
+    """What a log adds if every vehicle gets an order at every tick."""
     decisions, horizon = scenario.decisions, scenario.horizon
     ticks = (horizon.end_s - horizon.start_s) / (decisions.clock_s or horizon.end_s)
     of_vehicles = (2 * ticks + 16 + 3 * scenario.max_stops) * scenario.fleet.vehicles
-    usual = 12 * most_requests(scenario) + of_vehicles
-    return round(_BYTES_PER_STRETCH * max(usual, logged + usual / 2))
+    return round(_BYTES_PER_STRETCH * (12 * most_requests(scenario) + of_vehicles))
+
+
+def grown_log_bytes(estimated_bytes: int, logged: int) -> int:
+    """What a log adds once it holds `logged` stretches.
+
+    An agent may give orders at other epochs too, so the scenario alone sets no useful limit.
+    """
+    return max(estimated_bytes, _BYTES_PER_STRETCH * logged + (estimated_bytes + 1) // 2)
 
 
 def _near_tables_bytes(posts: np.ndarray) -> int:

@@ -24,7 +24,7 @@ from openhail_server.fleet.actions import Sizes
 from openhail_server.fleet.admission import admit_scenario, most_requests
 from openhail_server.fleet.choices import apply_to_choices, new_choices
 from openhail_server.fleet.members import Change, Member, Outcome, apply_changes, member_of
-from openhail_server.fleet.memory import estimate_env_bytes, estimate_log_bytes
+from openhail_server.fleet.memory import estimate_env_bytes, estimate_log_bytes, grown_log_bytes
 from openhail_server.fleet.preparation import require_prepared
 from openhail_server.fleet.short_calls import short_calls
 from openhail_server.runtime import metrics
@@ -82,6 +82,7 @@ class FleetSession(Session):
         require_prepared(scenario, choices="choice" in self.order)
         self.scenario, self.packing = scenario, ObservationFormat(scenario)
         self.sizes = Sizes(*scenario.sizes)
+        self._usual_log_bytes = estimate_log_bytes(scenario)
         members = []
         for _ in range(self.num_envs):
             self.raise_if_ended()
@@ -169,7 +170,9 @@ class FleetSession(Session):
             member.most_bytes += more_bytes
 
     def _admit_log(self, index: int) -> None:
-        needed_bytes = estimate_log_bytes(self.scenario, self.members[index].stretches_logged())
+        needed_bytes = grown_log_bytes(
+            self._usual_log_bytes, self.members[index].stretches_logged()
+        )
         if (more_bytes := needed_bytes - self._log_bytes.get(index, 0)) > 0:
             self._grow(more_bytes)
             self._log_bytes[index] = needed_bytes
