@@ -1,6 +1,6 @@
 """The integer codes in observations, actions and logs.
 
-They are plain integers, which kernels take as constants. The functions take numbers or arrays.
+They are plain numbers, which kernels take as constants. The functions take numbers or arrays.
 """
 
 from typing import Any
@@ -45,6 +45,9 @@ SERVED, WAITING, LOST, OUT_OF_REACH, OUT_OF_CHARGE, DECLINED, CANCELLED, NEVER_S
 
 NONE = -1  # no vehicle, location, ride or row
 CARRY_ON = 0  # the reposition code that gives no order
+
+# Ordered to charge, an idle vehicle this close to its target level does not queue.
+NEARLY_FULL_KWH = 0.1
 
 
 def move_code(location: Any, charges: Any) -> Any:

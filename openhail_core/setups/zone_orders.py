@@ -8,9 +8,6 @@ from openhail_core.setups.zone_kernels.flow import least_cost_flow
 from openhail_core.setups.zone_state import ZoneState
 from openhail_core.setups.zoning import Zoning
 
-# As the model has it, a vehicle that lacks no more than this does not join a queue.
-_LEAST_CHARGE_KWH = 0.1
-
 
 class ZoneOrders:
     def __init__(self, scenario: Scenario, zoning: Zoning) -> None:
@@ -20,7 +17,7 @@ class ZoneOrders:
             zoning.centres_km[:, None], layout.location_km, scenario.horizon.start_s
         )
         self._to_zone_s = self._to_location_s[:, zoning.location]
-        self._full_soc = scenario.charging.target_soc - _LEAST_CHARGE_KWH / layout.battery_kwh
+        self._full_soc = scenario.charging.target_soc - codes.NEARLY_FULL_KWH / layout.battery_kwh
 
     def reposition(self, state: ZoneState, spread: np.ndarray, charging: np.ndarray) -> np.ndarray:
         """Return each vehicle's code. In each zone the emptiest charge, and the fullest move."""

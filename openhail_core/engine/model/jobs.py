@@ -30,10 +30,7 @@ from openhail_core.engine.travel import seam
 from openhail_core.engine.travel.seam import Travel
 from openhail_core.engine.world import World
 from openhail_core.schema import codes
-from openhail_core.schema.codes import NONE
-
-# An idle vehicle this close to its target level does not queue.
-_NEARLY_FULL_KWH = 0.1
+from openhail_core.schema.codes import NEARLY_FULL_KWH, NONE
 
 
 @inlined
@@ -172,9 +169,7 @@ def change_intention(world: World, state: State, vehicle: int, charge: bool) -> 
             mark_dirty(state.lists, state.links, vehicle)
         return
     target_kwh = world.parameters[0]["target_soc"] * world.specs[vehicle]["battery_kwh"]
-    joins = (
-        charge and car["job"] == codes.IDLE and car["energy_kwh"] < target_kwh - _NEARLY_FULL_KWH
-    )
+    joins = charge and car["job"] == codes.IDLE and car["energy_kwh"] < target_kwh - NEARLY_FULL_KWH
     if joins or (not charge and car["job"] != codes.IDLE):
         stop_job(world, state, vehicle)
     if joins:

@@ -14,7 +14,6 @@ SpecRow = Any  # parameters.SPEC
 TallyRow = Any  # state.stored.TALLY
 VehicleRow = Any  # state.stored.VEHICLE
 RequestRow = Any  # REQUEST
-RideRow = Any  # state.stored.RIDE
 TourRow = Any  # state.stored.TOUR
 StopRow = Any  # state.stored.STOP
 LocationRow = Any  # state.derived.LOCATION
