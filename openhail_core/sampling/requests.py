@@ -61,11 +61,13 @@ def draw_demand(
     check_drawable(scenario)
     demand, horizon = scenario.demand, scenario.horizon
     parts = [_given_requests(demand.requests)] if demand.requests else []
+    parties: list[np.ndarray] = []
     if not demand.requests or demand.has_surges:
-        parts += _draw_days(scenario, seed, all_surges(scenario, disruptions))
+        drawn, parties = _draw_days(scenario, seed, all_surges(scenario, disruptions))
+        parts += drawn
     requests = parts[0] if len(parts) == 1 else np.concatenate(parts)
     has_riders = scenario.shows_riders or bool(demand.replay_day)
-    riders = _known_riders(scenario, seed, parts) if has_riders else np.empty(0, RIDER)
+    riders = _known_riders(scenario, parts, parties) if has_riders else np.empty(0, RIDER)
     if (np.diff(requests["time_s"]) < 0).any():
         order = np.argsort(requests["time_s"], kind="stable")
         requests, riders = requests[order], riders[order] if has_riders else riders
@@ -75,7 +77,9 @@ def draw_demand(
     return requests, draw_riders(scenario, seed, riders) if has_riders else riders
 
 
-def _known_riders(scenario: Scenario, seed: int, parts: list[np.ndarray]) -> np.ndarray:
+def _known_riders(
+    scenario: Scenario, parts: list[np.ndarray], parties: list[np.ndarray]
+) -> np.ndarray:
     """Return what is given or recorded of the riders, in the order of the parts."""
     demand, riders = scenario.demand, np.zeros(sum(map(len, parts)), RIDER)
     riders["patience_s"] = np.nan
@@ -85,10 +89,8 @@ def _known_riders(scenario: Scenario, seed: int, parts: list[np.ndarray]) -> np.
                 riders[name][: len(values)] = values
     elif demand.replay_day:
         start = 0
-        for day, part in zip(days_of(scenario), parts, strict=True):
-            date = replayed_day(scenario, seed) + datetime.timedelta(day)
-            parties = _recorded_day(scenario.load_city(), date)["party"]
-            riders["party"][start : start + len(parties)] = parties
+        for part, recorded in zip(parts, parties, strict=True):
+            riders["party"][start : start + len(recorded)] = recorded
             start += len(part)
     return riders
 
@@ -111,14 +113,22 @@ def weekday_of(scenario: Scenario, seed: int, day: int = 0) -> int:
     return weekdays[(first + day) % len(weekdays)]
 
 
-def _draw_days(scenario: Scenario, seed: int, all_of: tuple[Surge, ...]) -> list[np.ndarray]:
-    """Return the requests in parts: each day's usual ones, followed by those of its surges."""
+def _draw_days(
+    scenario: Scenario, seed: int, all_of: tuple[Surge, ...]
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Return the requests in parts: each day's usual ones, followed by those of its surges.
+
+    With them come each day's recorded parties, which only a replayed day has.
+    """
     demand, city, numbers = scenario.demand, scenario.load_city(), days_of(scenario)
     weekdays = [weekday_of(scenario, seed, day) for day in numbers]
-    parts: dict[int, list[np.ndarray]] = {
-        day: [] if demand.requests else [_draw_usual(scenario, seed, day, weekday)]
-        for day, weekday in zip(numbers, weekdays, strict=True)
-    }
+    parts: dict[int, list[np.ndarray]] = {day: [] for day in numbers}
+    parties = []
+    if not demand.requests:
+        for day, weekday in zip(numbers, weekdays, strict=True):
+            requests, recorded = _draw_usual(scenario, seed, day, weekday)
+            parts[day].append(requests)
+            parties.append(recorded)
     volumes = [len(usual[0]) if usual else demand.requests_per_day for usual in parts.values()]
     days = surges.Days(np.array(numbers), np.array(weekdays), np.array(volumes))
     for number, surge in enumerate(all_of):
@@ -131,24 +141,29 @@ def _draw_days(scenario: Scenario, seed: int, all_of: tuple[Surge, ...]) -> list
             joined.append(of_day[0] if len(of_day) == 1 else pattern.join(of_day))
             if day:
                 joined[-1]["time_s"] += day * DAY_S
-    return joined
+    return joined, parties
 
 
 def _surge_stream(seed: int, number: int, day: int) -> np.random.Generator:
     return stream(seed, SURGE_STREAM, day, number)
 
 
-def _draw_usual(scenario: Scenario, seed: int, day: int, weekday: int) -> np.ndarray:
+def _draw_usual(
+    scenario: Scenario, seed: int, day: int, weekday: int
+) -> tuple[np.ndarray, np.ndarray]:
     checkpoint()
     demand, city, random = scenario.demand, scenario.load_city(), stream(seed, DEMAND_STREAM, day)
     if demand.replay_day:
-        usual = _replay(scenario, replayed_day(scenario, seed) + datetime.timedelta(day), random)
+        trips = _recorded_day(city, replayed_day(scenario, seed) + datetime.timedelta(day))
+        # A view of the column would keep every day's records in memory.
+        usual, parties = _replay(scenario, trips, random), trips["party"].copy()
     else:
         ranks = random.random(draw_volume(scenario, seed, day))
         ranks.sort()
         usual = pattern.draw_ranked(city, pattern.day_pattern(city, weekday), ranks, random)
+        parties = np.empty(0, int)
     _make_uniform(scenario, usual, random)
-    return usual
+    return usual, parties
 
 
 def _make_uniform(scenario: Scenario, requests: np.ndarray, random: np.random.Generator) -> None:
@@ -176,9 +191,8 @@ def _recorded_day(city: City, date: datetime.date) -> np.ndarray:
     )
 
 
-def _replay(scenario: Scenario, date: datetime.date, random: np.random.Generator) -> np.ndarray:
+def _replay(scenario: Scenario, trips: np.ndarray, random: np.random.Generator) -> np.ndarray:
     city = scenario.load_city()
-    trips = _recorded_day(city, date)
     requests = np.empty(len(trips), REQUEST)
     for name in REQUEST.names or ():
         requests[name] = trips[name]
