@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from openhail_core.errors import DataError
 from openhail_core.importing.durations import S_PER_UNIT
-from openhail_core.importing.tables import Table, column_key
+from openhail_core.importing.tables import Table
 
 MOMENTS = ("request", "pickup", "dropoff")
 ENDS = ("origin", "destination")
@@ -74,11 +74,9 @@ KNOWN_NAMES: dict[str, tuple[str, ...]] = {
 KNOWN_NAMES["origin_zone"] += ("locationID",)
 # These could mean other things, and name the pickup's time only in a table with no other time.
 VAGUE_TIME_NAMES = ("departure_time", "datetime", "timestamp", "time")
-KNOWN_KEYS = {
-    column_key(name)
-    for names in (*KNOWN_NAMES.values(), VAGUE_TIME_NAMES)
-    for name in " ".join(names).split()
-}
+HEADER_NAMES = [
+    name for names in (*KNOWN_NAMES.values(), VAGUE_TIME_NAMES) for name in " ".join(names).split()
+]
 
 # A column that only one publisher's layout has, tried in order.
 LAYOUT_SIGNS = {

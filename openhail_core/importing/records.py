@@ -10,13 +10,12 @@ import numpy as np
 from openhail_core.importing import durations
 from openhail_core.importing.clocks import Clocks
 from openhail_core.importing.database import Database, run_with_progress
-from openhail_core.importing.layouts import ENDS, KM_PER_UNIT, KNOWN_KEYS, recognise_layout
+from openhail_core.importing.layouts import ENDS, HEADER_NAMES, KM_PER_UNIT, recognise_layout
 from openhail_core.importing.options import ImportOptions
 from openhail_core.importing.stored_rows import StoredRows
 from openhail_core.importing.streets.source import Nodes
 from openhail_core.importing.tables import (
-    column_key,
-    mapped_keys,
+    is_column_name,
     number_sql,
     open_table,
     reading,
@@ -79,9 +78,8 @@ class TripFile:
         `nodes` places the trips that name a street network's nodes.
         """
         options = options or ImportOptions()
-        known = KNOWN_KEYS | mapped_keys(mapping)
         self.path = path
-        self.table = open_table(database, path, lambda name: column_key(name) in known, encoding)
+        self.table = open_table(database, path, is_column_name(HEADER_NAMES, mapping), encoding)
         self.layout = recognise_layout(self.table, mapping, nodes is not None)
         self.notes: list[str] = []
         self.rows = 0

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from openhail_core.importing.tables import (
     Table,
     check_fields,
     column_key,
-    mapped_keys,
+    is_column_name,
     number_sql,
     open_table,
     reading,
@@ -141,9 +142,7 @@ def read_site_file(
     encoding: str,
     decimal_mark: str | None,
 ) -> SiteFile:
-    known = {column_key(name) for choices in names.values() for name in choices}
-    known |= mapped_keys(mapping)
-    table = open_table(database, path, lambda name: column_key(name) in known, encoding)
+    table = open_table(database, path, is_column_name(chain(*names.values()), mapping), encoding)
     columns = _find_columns(table, names, mapping)
     thousands = Thousands(database, table, decimal_mark)
     select = []

@@ -7,7 +7,7 @@ import os
 import re
 import unicodedata
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,9 +67,12 @@ def number_sql(text_sql: str) -> str:
     return f"coalesce({', '.join(readings)})"
 
 
-def mapped_keys(mapping: Mapping[str, str]) -> set[str]:
-    """Return the names that `--column` gives. A number is a place, and any cell might equal it."""
-    return {key for key in map(column_key, mapping.values()) if key and not key.isdigit()}
+def is_column_name(names: Iterable[str], mapping: Mapping[str, str]) -> Callable[[str], bool]:
+    """Return a test of whether a cell is one of `names`, or a name that `--column` gives."""
+    # A number is a place, and any cell might equal it.
+    mapped = {key for key in map(column_key, mapping.values()) if key and not key.isdigit()}
+    known = mapped | set(map(column_key, names))
+    return lambda cell: column_key(cell) in known
 
 
 def check_fields(mapping: Mapping[str, str], fields: Collection[str]) -> None:

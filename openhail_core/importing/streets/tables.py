@@ -1,5 +1,6 @@
 """Reading tables of nodes and edges, FleetPy's among them."""
 
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,7 @@ from openhail_core.importing.streets.fields import (
 from openhail_core.importing.streets.source import Nodes, SourceNetwork
 from openhail_core.importing.tables import (
     Table,
-    column_key,
-    mapped_keys,
+    is_column_name,
     open_table,
     reading,
     verify_gzip,
@@ -63,9 +63,8 @@ def read_edges(
 def _read_cells(
     database: Database, path: Path, names: Names, needed: tuple[str, ...], options: ImportOptions
 ) -> tuple[Table, dict[str, np.ndarray]]:
-    known = {column_key(name) for choices in names.values() for name in choices}
-    known |= mapped_keys(options.columns)
-    table = open_table(database, path, lambda name: column_key(name) in known, options.encoding)
+    is_known = is_column_name(chain(*names.values()), options.columns)
+    table = open_table(database, path, is_known, options.encoding)
     columns = choose_columns(table, names, options.columns)
     if missing := [field for field in needed if field not in columns]:
         table.require_header(f"{missing[0]}=1")
