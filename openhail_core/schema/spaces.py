@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from openhail_core.scenario.city_format import LONGEST_TRIP_KM
 from openhail_core.scenario.clock import HOUR_S
 from openhail_core.scenario.settings import Scenario
 from openhail_core.scenario.travel_estimates import longest_ride
 from openhail_core.schema import codes
 from openhail_core.schema.observation_layout import ObservationFormat
 
-# No imported trip is recorded as longer.
-_LONGEST_RECORDED_KM = 1000.0
 # Interpolation may round a point on the area's edge to just outside it.
 _MARGIN_KM = 1e-6
 _LARGEST_PARTY = 100
@@ -47,7 +46,7 @@ def observation_ranges(scenario: Scenario) -> dict[str, tuple[Any, Any]]:
     """Return the lowest and highest value of each field, by path."""
     layout, demand = scenario.layout, scenario.demand
     given_km = (demand.requests and demand.requests.distance_km) or [0.0]
-    recorded_km = max(*given_km, _LONGEST_RECORDED_KM if demand.replay_day else 0.0)
+    recorded_km = max(*given_km, LONGEST_TRIP_KM if demand.replay_day else 0.0)
     (trip_km, drive_s), streets = longest_ride(layout, recorded_km), layout.streets
     least_kw = min(layout.power_kw.min(), layout.charge_kw.min())
     least_kw *= scenario.charging.taper_end_share if scenario.charging.taper_from_soc < 1 else 1

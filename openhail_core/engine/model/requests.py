@@ -125,7 +125,10 @@ def _date_losses(parameters: ParameterRow, state: State, first: int) -> None:
             state.logs.decisions[index]["decided_s"] = min(leaves_s, full_s, tally["now_s"])
 
 
-@inlined
-def lost_so_far(tally: TallyRow) -> int:
+def count_lost(tally: TallyRow) -> int:
+    """For Python to call. Kernels call it as `lost_so_far`."""
     waiting = 0 if tally["epoch_type"] == codes.AT_HORIZON else tally["waiting"]
     return tally["issued"] - tally["served"] - waiting
+
+
+lost_so_far = inlined(count_lost)

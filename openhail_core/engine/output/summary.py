@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from openhail_core.engine.model.requests import count_lost
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import codes
 from openhail_core.schema.summary import Summary
@@ -14,12 +15,11 @@ def summarise(scenario: Scenario, record: np.void) -> Summary:
     ride_cost = cost_per_km * (totals["pickup_km"] + totals["carrying_km"])
     move_cost = cost_per_km * totals["moving_km"]
     service, reposition = totals["fares"] - ride_cost, 0.0 - move_cost - totals["electricity_cost"]
-    issued, served = totals["issued"], totals["served"]
-    waiting = 0 if totals["epoch_type"] == codes.AT_HORIZON else totals["waiting"]
+    issued, served, lost = totals["issued"], totals["served"], count_lost(totals)
     queued = totals["site_visits" if scenario.rules_version > 1 else "charges"]
     prices, is_over = scenario.prices, totals["epoch_type"] == codes.AT_HORIZON
     wait_cost = prices.per_wait_min * totals["wait_s"] / 60
-    lost_cost = prices.per_lost_request * (issued - served - waiting)
+    lost_cost = prices.per_lost_request * lost
     gained_kwh = totals["charged_kwh"] - totals["used_kwh"]
     energy_value = (
         prices.energy_left_per_kwh * gained_kwh if is_over and prices.energy_left_per_kwh else 0.0
@@ -39,7 +39,7 @@ def summarise(scenario: Scenario, record: np.void) -> Summary:
         electricity_cost=totals["electricity_cost"],
         requests_total=issued,
         requests_served=served,
-        requests_lost=issued - served - waiting,
+        requests_lost=lost,
         service_rate=served / max(issued, 1),
         mean_wait_s=totals["wait_s"] / max(served, 1),
         max_wait_s=totals["max_wait_s"],
