@@ -1,6 +1,6 @@
 """Takes one answer for each of many envs, and runs each on to its next question."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from openhail_core.engine.model.orders import FEASIBLE
 from openhail_core.engine.state.buffer import ObservationBuffer
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.support.matching import Matching
+from openhail_core.engine.support.scalars import as_int
 from openhail_core.engine.world import World
 from openhail_core.schema import codes
 from openhail_core.setups.kernels.dialogue import BEGIN, NO_QUESTION, Dialogue
@@ -18,7 +19,6 @@ from openhail_core.setups.kernels.questions import next_question
 
 # In place of an answer: leave this member as it is.
 SKIP = -2
-_index: Any = np.int64
 
 
 class Member(NamedTuple):
@@ -78,7 +78,7 @@ def _advance_member(world: World, member: Member, given: int, orders: np.ndarray
         concerned = dialogue.concerned[: progress["concerned"]]
         for vehicle in concerned:
             orders[vehicle] = dialogue.reposition[vehicle]
-        mode = _index(step.STEP)
+        mode = as_int(step.STEP)
         outcome = step.step(world, state, matching, buffer, dialogue.serve, orders, -1.0, mode)
         for vehicle in concerned:
             orders[vehicle] = codes.CARRY_ON
@@ -87,7 +87,7 @@ def _advance_member(world: World, member: Member, given: int, orders: np.ndarray
             return
         progress["owed"] += outcome[3] + outcome[4]
         progress["mean_soc"] = outcome[8]
-        answer = _index(BEGIN)
+        answer = as_int(BEGIN)
     else:
         _ask_nothing(dialogue)
     # What was earned before the first question is paid for the first answer.

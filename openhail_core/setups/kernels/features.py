@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from openhail_core.compiling import inlined, kernel
+from openhail_core.engine.model.codes import location_of
 from openhail_core.engine.output.observation import quick_sum
 from openhail_core.engine.state.buffer import ObservationBuffer
 from openhail_core.engine.state.derived import State
@@ -142,7 +143,7 @@ def describe_vehicle(
     for choice in range(2 * k):
         if not dialogue.mask[1 + choice]:
             continue
-        index = (dialogue.meanings[1 + choice] - 1) >> 1
+        index = location_of(dialogue.meanings[1 + choice])
         location, first = state.locations[index], GENERAL_FEATURES + choice * CHOICE_FEATURES
         _put_offset(dialogue, first, location["x_km"] - place.x_km, location["y_km"] - place.y_km)
         spare = location["capacity"] - location["occupancy"] - location["queue"]

@@ -1,7 +1,6 @@
 """Goes through an epoch's questions in order: first its requests, then its vehicles."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from openhail_core.engine.state.buffer import ObservationBuffer
 from openhail_core.engine.state.derived import State, Tours
 from openhail_core.engine.support.flag_scan import list_flagged
 from openhail_core.engine.support.matching import Matching, add_candidate, would_rank
+from openhail_core.engine.support.scalars import FALSE, TRUE, as_int
 from openhail_core.engine.travel import nearby, seam
 from openhail_core.engine.world import World
 from openhail_core.schema import codes
@@ -34,7 +34,6 @@ from openhail_core.setups.kernels.features import (
     describe_vehicle,
 )
 
-_index: Any = np.int64
 _STEPS_PER_KM = 1e9  # Drives that differ only by rounding are a tie.
 
 
@@ -112,7 +111,7 @@ def _rank_by_pickup(
     request = state.requests[state.slots[row]]
     reserve_km = reserve_after_km(world, state.locations, request)
     next_origin = seam.origin_of(world.travel, request_after(state.requests, state.slots[row]))
-    search = Search(_index(0), wanted, state.tally[0]["now_s"], reserve_km, next_origin)
+    search = Search(as_int(0), wanted, state.tally[0]["now_s"], reserve_km, next_origin)
     find_candidates(state.index, world, state.fleet, state.locations, ranking, request, search)
 
 
@@ -120,11 +119,11 @@ def _rank_by_pickup(
 def _rank_by_quote(
     tours: Tours, world: World, state: State, ranking: Matching, row: int, wanted: int
 ) -> None:
-    for position in range(quote_row(world, state, row, np.False_, -1.0)):  # type: ignore[arg-type]
-        quoted, vehicle = tours.quotes[position], _index(tours.asked[position])
+    for position in range(quote_row(world, state, row, FALSE, -1.0)):
+        quoted, vehicle = tours.quotes[position], as_int(tours.asked[position])
         key = max(quoted["cost"], 0.0) if world.parameters[0]["pools"] else quoted["pickup_s"]
-        if quoted["cost"] < math.inf and would_rank(ranking, _index(0), wanted, key, vehicle):
-            add_candidate(ranking, _index(0), wanted, key, vehicle, math.inf)
+        if quoted["cost"] < math.inf and would_rank(ranking, as_int(0), wanted, key, vehicle):
+            add_candidate(ranking, as_int(0), wanted, key, vehicle, math.inf)
 
 
 _rank_vehicles = specialised(Tours, _rank_by_quote, _rank_by_pickup)
@@ -139,7 +138,7 @@ def _ask_who(world: World, state: State, buffer: ObservationBuffer, dialogue: Di
     # The masks judge one ride at a time, so those that got one at this epoch are passed over.
     wanted = min(most + progress["assigned"], vehicles)
     _rank_vehicles(state.tours, world, state, ranking, row, wanted)
-    _clear_offers(dialogue, np.True_, vehicles)  # type: ignore[arg-type]
+    _clear_offers(dialogue, TRUE, vehicles)
     for rank in range(ranking.rows[0]["candidates"]):
         candidate = ranking.candidates[0, rank]
         if found < most and _row_taken_by(dialogue, candidate["vehicle"]) == NONE:
@@ -196,7 +195,7 @@ def _list_concerned(state: State, buffer: ObservationBuffer, dialogue: Dialogue)
 def _ask_where(world: World, state: State, buffer: ObservationBuffer, dialogue: Dialogue) -> bool:
     """Offer the next vehicle its orders. Returns whether that is a question for the agent."""
     progress = dialogue.progress[0]
-    vehicle = _index(dialogue.concerned[progress["next_concerned"]])
+    vehicle = as_int(dialogue.concerned[progress["next_concerned"]])
     car, spec, row = state.fleet[vehicle], world.specs[vehicle], _row_taken_by(dialogue, vehicle)
     free, kind = free_state(world, vehicle, car, state.tally[0]["now_s"]), LOW
     if row != NONE:
@@ -208,14 +207,14 @@ def _ask_where(world: World, state: State, buffer: ObservationBuffer, dialogue: 
     is_asked = kind == IDLE or (kind == AFTER_RIDE and progress["asks_after_ride"])
 
     k, soc = progress["k"], free.energy_kwh / spec["battery_kwh"]
-    _clear_offers(dialogue, np.True_, _index(codes.CARRY_ON))  # type: ignore[arg-type]
+    _clear_offers(dialogue, TRUE, as_int(codes.CARRY_ON))
     wanted, kwh_per_km = k if is_asked else 1, spec["kwh_per_km"]
-    parks = _offer_locations(world, state.locations, dialogue, kwh_per_km, free, wanted, np.False_)  # type: ignore[arg-type]
-    sites = _offer_locations(world, state.locations, dialogue, kwh_per_km, free, wanted, np.True_)  # type: ignore[arg-type]
+    parks = _offer_locations(world, state.locations, dialogue, kwh_per_km, free, wanted, FALSE)
+    sites = _offer_locations(world, state.locations, dialogue, kwh_per_km, free, wanted, TRUE)
     moves_on = kind == AFTER_RIDE and parks > 0
     dialogue.mask[0] = world.parameters[0]["kerbside"] or not moves_on
     progress["kind"], progress["about"] = kind, vehicle
-    progress["default"] = k + 1 if soc <= progress["low_soc"] and sites else _index(moves_on)
+    progress["default"] = k + 1 if soc <= progress["low_soc"] and sites else as_int(moves_on)
     if not (is_asked and dialogue.mask[0] + parks + sites > 1):
         return False
     describe_vehicle(world, state, buffer, dialogue, free.place, soc)
@@ -233,14 +232,14 @@ def _offer_locations(
     charges: bool,
 ) -> int:
     """Offer the closest locations, or places to charge, that the mask allows, and count them."""
-    travel, ranking, row = world.travel, dialogue.ranking, _index(1)
+    travel, ranking, row = world.travel, dialogue.ranking, as_int(1)
     table = world.near_sites if charges else world.near_locations
     block, furthest = nearby.block_of(travel, free.place), math.inf
     ranking.rows[row]["candidates"] = 0
     for rank in range(table.shape[1]):
         if nearby.is_beyond(travel, table[block, rank], furthest / _STEPS_PER_KM):
             break
-        index = _index(table[block, rank]["location"])
+        index = as_int(table[block, rank]["location"])
         location = locations[index]
         km = seam.distance_km(travel, free.place, seam.place_of(travel, location))
         steps = np.rint(km * _STEPS_PER_KM)

@@ -4,7 +4,6 @@ Vehicles choose one after another, each seeing the orders before it, so they do 
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from openhail_core.controllers.planning.kernels.state import (
 from openhail_core.engine.model.codes import wants_post
 from openhail_core.engine.model.vehicles import Free, plan_ride
 from openhail_core.engine.policy.observed import observed_free
+from openhail_core.engine.support.scalars import as_int
 from openhail_core.engine.travel import seam
 from openhail_core.engine.travel.nearby import measure_reserves
 from openhail_core.engine.world import World
@@ -29,8 +29,6 @@ from openhail_core.schema import codes
 from openhail_core.schema.codes import NONE
 
 NO_TIME = -1.0
-# Every other type of integer, and every constant, would have the kernels below compiled again.
-_job: Any = np.int64
 
 
 @inlined
@@ -154,7 +152,7 @@ def _review(
     scalars, jobs, vehicles = state.scalars[0], observed.vehicles[JOBS], len(reposition)
     for turn in range(vehicles):
         vehicle = (turn + 37 * scalars["reviews"]) % vehicles
-        job, plan = _job(jobs[vehicle]), state.plans[vehicle]
+        job, plan = as_int(jobs[vehicle]), state.plans[vehicle]
         if job == codes.SERVING or plan["ordered"] == scalars["stamp"]:
             continue
         if not everyone and job != codes.DROPPED_OFF:
@@ -218,7 +216,7 @@ def decide(
                 cover.spot_at(state, after.place.x_km, after.place.y_km),
                 scalars["stamp"],
             )
-            job = _job(codes.DROPPED_OFF)
+            job = as_int(codes.DROPPED_OFF)
             reposition[vehicle] = _order(world, state, policy, vehicle, after, job)
     if is_due or (not scalars["kerbside"] and _any_dropped_off(observed.vehicles[JOBS])):
         _review(world, state, policy, observed, is_due, reposition)
