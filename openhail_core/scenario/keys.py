@@ -97,7 +97,8 @@ class Demand(Section):
     surges: Annotated[tuple[Surge, ...], q.FAIL_FAST, Field(max_length=1000)] = ()
     max_delay_s: Annotated[q.Seconds | None, q.LATER_KEY] = None
     party_shares: Annotated[
-        Annotated[tuple[q.Amount, ...], q.FAIL_FAST, Field(min_length=1, max_length=100)] | None,
+        Annotated[tuple[q.Amount, ...], q.FAIL_FAST, Field(min_length=1, max_length=q.MOST_SEATS)]
+        | None,
         q.LATER_KEY,
     ] = None
     patience_s: Annotated[Patience | None, q.LATER_KEY] = None

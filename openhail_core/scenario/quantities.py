@@ -42,7 +42,8 @@ LATER_KEY = object()
 
 Count = Annotated[int, Field(ge=0, le=100_000_000), NOT_A_FLAG]
 PositiveCount = Annotated[int, Field(ge=1, le=10_000_000), NOT_A_FLAG]
-Seats = Annotated[int, Field(ge=1, le=100), NOT_A_FLAG]
+MOST_SEATS = 100  # of a vehicle, and so the largest party
+Seats = Annotated[int, Field(ge=1, le=MOST_SEATS), NOT_A_FLAG]
 StopCount = Annotated[int, Field(ge=2, le=256), NOT_A_FLAG]
 LayoutSeed = Annotated[int, Field(ge=0, le=2**32 - 1), NOT_A_FLAG]
 Weekday = Annotated[int, Field(ge=0, le=6), NOT_A_FLAG]

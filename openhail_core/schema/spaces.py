@@ -7,6 +7,7 @@ from gymnasium import spaces
 
 from openhail_core.scenario.city_format import LONGEST_TRIP_KM
 from openhail_core.scenario.clock import HOUR_S
+from openhail_core.scenario.quantities import MOST_SEATS
 from openhail_core.scenario.settings import Scenario
 from openhail_core.scenario.travel_estimates import longest_ride
 from openhail_core.schema import codes
@@ -14,7 +15,6 @@ from openhail_core.schema.observation_layout import ObservationFormat
 
 # Interpolation may round a point on the area's edge to just outside it.
 _MARGIN_KM = 1e-6
-_LARGEST_PARTY = 100
 
 
 def action_space(scenario: Scenario) -> spaces.Tuple:
@@ -57,7 +57,7 @@ def observation_ranges(scenario: Scenario) -> dict[str, tuple[Any, Any]]:
     drive_s += scenario.fleet.boarding_s + (demand.max_delay_s or 0.0) * scenario.pools
     free_time = (0.0, end_s + 1 + demand.max_wait_s + max(drive_s, charge_s))
     stop_time, last_node = (-1.0, free_time[1]), len(streets.node_km) - 1 if streets else 0
-    request_id, most_riders = (codes.NONE, np.iinfo(np.int32).max - 1), _LARGEST_PARTY
+    request_id, most_riders = (codes.NONE, np.iinfo(np.int32).max - 1), MOST_SEATS
     energy = (0.0, layout.battery_kwh)
     location = (codes.NONE, len(layout.posts) - 1)
     posts = (0, max(layout.posts.max(), 1))
