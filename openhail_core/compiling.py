@@ -5,13 +5,9 @@ counting (`_nrt`), whose atomic updates on each array passed would cost more tha
 """
 
 import contextlib
-import functools
 import gc
-import hashlib
-import inspect
 import os
 from collections.abc import Callable, Hashable, Iterator
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,25 +16,15 @@ from openhail_core.errors import require_engine
 
 try:
     import numba
-    import platformdirs
     from numba import extending
+
+    from openhail_core.kernel_cache import KernelCache
 except ModuleNotFoundError:
     require_engine()
     raise
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_CORE = Path(__file__).parent
-# What any kernel may draw on, beside the files of its own folder.
-SHARED_SOURCES = (
-    "compiling.py",
-    "engine/**/*.py",
-    "routing/queries.py",
-    "scenario/clock.py",
-    "schema/codes.py",
-    "schema/fares.py",
-    "schema/records.py",
-)
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 OVERLOAD_OPTIONS: Any = _INNER_OPTIONS | {"forceinline": True}
@@ -65,14 +51,10 @@ def entry(function: Function) -> Function:
 
     It may call kernels of the engine and of its own folder.
     """
-    users_folder = _CONFIG.CACHE_DIR
-    _CONFIG.CACHE_DIR = str(cache_folder(Path(inspect.getfile(function)).parent))
-    try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # Numba found no folder that it may write to.
-        return numba.njit(nogil=True, **_OPTIONS)(function)
-    finally:
-        _CONFIG.CACHE_DIR = users_folder
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    if not _CONFIG.DISABLE_JIT:
+        KernelCache(dispatcher)
+    return dispatcher
 
 
 def specialised(kind: type, own: Function, otherwise: Callable[..., Any]) -> Function:
@@ -144,18 +126,3 @@ def _outline(value: Any) -> Any:
     if isinstance(value, tuple):
         return type(value), [_outline(part) for part in value]
     return float if isinstance(value, float) else type(value)
-
-
-@functools.cache
-def cache_folder(source_folder: Path = _CORE / "engine") -> Path:
-    """Return where compiled code is kept.
-
-    Numba watches only a function's own file, and would keep a caller's old code after a callee
-    elsewhere changed. So the folder's name is a hash of every source that kernels draw on.
-    """
-    shared = [path for pattern in SHARED_SOURCES for path in _CORE.glob(pattern)]
-    digest = hashlib.sha256(f"{numba.__version__} {_CONFIG.BOUNDSCHECK}".encode())
-    for path in sorted({*shared, *source_folder.glob("*.py")}):
-        digest.update(path.read_bytes())
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("openhail")
-    return Path(root) / f"kernels-{digest.hexdigest()[:16]}"

@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 import xxhash
 
-from openhail_core.compiling import cache_folder
+from openhail_core.kernel_cache import cache_root
 
 MOST_CACHE_BYTES = 2 * 2**30
 _CHECKSUM_BYTES = 8
@@ -21,7 +21,7 @@ _BLOCK_BYTES = 2**20
 
 
 def folder() -> Path:
-    return cache_folder().parent / "routes"
+    return cache_root() / "routes"
 
 
 def load(name: str) -> dict[str, np.ndarray] | None:

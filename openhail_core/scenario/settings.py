@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # Raised when a correction changes the course of an episode. Version 1 showed only the last of the
 # requests of one instant, and sampled a replayed trip's ends without regard to its distance.
-RULES_VERSION = 2
+RULES_VERSION = 3
 
 
 class Scenario(ScenarioKeys):
