@@ -1,4 +1,4 @@
-# Two replicas behind nginx, at http://127.0.0.1:8000. See docs/service.md.
+# Two replicas behind nginx, at http://127.0.0.1:8000. See docs/guides/service.md.
 name: openhail
 
 x-settings: &settings

@@ -2,7 +2,7 @@
 //   npm install --prefix examples
 //   node examples/controller.mjs [URL] [SCENARIO as JSON] [SEED]
 // Each request goes to the closest vehicle that the mask allows, and idle vehicles with under
-// 8 kWh go to the closest station. Observations come as deltas; see docs/protocol.md.
+// 8 kWh go to the closest station. Observations come as deltas; see docs/reference/protocol.md.
 import { on } from "node:events";
 import { decode, encode } from "@msgpack/msgpack";
 import WebSocket from "ws";

@@ -83,7 +83,10 @@ def pages_with_tables() -> dict[Path, str]:
     """Return what the two pages should hold, given the stored baselines."""
     lines = compare([])
     played = [line for line in lines if not line.reason]
-    own = {"README.md": rewards_table(lines), "docs/benchmark.md": tables.as_markdown(played)}
+    own = {
+        "README.md": rewards_table(lines),
+        "docs/guides/benchmark.md": tables.as_markdown(played),
+    }
     return {
         ROOT / name: _TABLE.sub(lambda _, table=table: f"\n{table}\n\n", (ROOT / name).read_text())
         for name, table in own.items()

@@ -1,4 +1,4 @@
-"""Measure what makes each of the benchmark's tasks worth playing. docs/benchmark.md has the result.
+"""Measure what makes each benchmark task worth playing. docs/guides/benchmark.md has the result.
 
 python -m scripts.check_benchmark [TASK...]
 

@@ -1,4 +1,4 @@
-"""Print the table of docs/results.md from three result folders.
+"""Print the table of docs/guides/benchmark.md from three result folders.
 
 python scripts/results_table.py results/grid results/cases results/bound
 """

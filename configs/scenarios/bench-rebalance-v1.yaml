@@ -1,4 +1,4 @@
-# A task of the benchmark (docs/benchmark.md). It never changes; a new version gets a new name.
+# A task of the benchmark (docs/guides/benchmark.md). A new version gets a new name.
 # Seeds: training from 2**32, validation 1,000,000 to 1,000,009, test 20,000 to 20,009.
 # From data: the demand's pattern, the lots, the streets and their times. Every number in this file
 # is an assumption.

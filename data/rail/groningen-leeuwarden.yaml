@@ -1,4 +1,4 @@
-# The line description that `openhail rail build` reads. docs/rail.md explains the keys.
+# The line description that `openhail rail build` reads. docs/concepts/rail.md explains the keys.
 format: 1
 name: Groningen–Leeuwarden
 published_name: Groningen - Leeuwarden

@@ -1,4 +1,4 @@
-"""A log as tidy tables. docs/logs.md describes every column."""
+"""A log as tidy tables. docs/reference/python.md describes every column."""
 
 import csv
 from collections.abc import Mapping

@@ -41,7 +41,7 @@ DESCRIPTION = """
 Sessions of an electric ride-hailing simulation. Open one, reset it, and step it until it ends.
 
 Bodies and replies are JSON, or msgpack with `Content-Type` and `Accept: application/msgpack`.
-The WebSocket at `/v1/ws` takes the same calls in msgpack, much faster; see `docs/protocol.md`.
+The WebSocket at `/v1/ws` takes the same calls in msgpack, faster; see `docs/reference/protocol.md`.
 """
 
 

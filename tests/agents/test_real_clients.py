@@ -85,7 +85,11 @@ def test_the_manifest_is_valid_and_true(played):
 
 
 def test_the_manuals_mcp_example_runs(server):
-    page = (ROOT / "docs" / "agents.md").read_text().replace("http://127.0.0.1:8000", server.url)
+    page = (
+        (ROOT / "docs" / "reference/agents.md")
+        .read_text()
+        .replace("http://127.0.0.1:8000", server.url)
+    )
     example = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[1]
     printed = subprocess.check_output(
         [sys.executable, "-c", example], env=os.environ | STAY_OFFLINE

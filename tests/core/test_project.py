@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").rglob("*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), *MANUAL]
 
 
 def test_every_subpackage_is_listed_for_the_wheel():
@@ -24,20 +25,32 @@ def test_the_lock_pins_versions_and_names_no_index():
         assert re.fullmatch(r"[\w.-]+==[\w.]+", line)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_in_the_docs_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text("utf-8"))
 
-    assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [link for link in links if not leads_somewhere(page, link)] == []
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/python.md", "docs/logs.md", "docs/setups.md"])
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs" / "README.md").read_text()
+    names = [page.relative_to(ROOT / "docs").as_posix() for page in MANUAL]
+
+    assert [name for name in names if f"]({name})" not in index] == ["README.md"]
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/reference/python.md", "docs/guides/setups.md"])
 def test_the_python_examples_run(name):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(), re.DOTALL)
     names = {}

@@ -11,7 +11,7 @@ from openhail_core.experiments.runner import run_experiment
 from openhail_core.experiments.variations import cross_axes
 from tests.experiments.helper import REPOSITORY
 
-GUIDE = (REPOSITORY / "docs" / "experiments.md").read_text("utf-8")
+GUIDE = (REPOSITORY / "docs" / "guides/experiments.md").read_text("utf-8")
 
 
 def variations(source):

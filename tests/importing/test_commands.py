@@ -1,4 +1,4 @@
-"""The commands as users run them, and the path that docs/your-data.md promises."""
+"""The commands as users run them, and the path that docs/guides/your-data.md promises."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from openhail_core import load_scenario
 from openhail_core.engine.starting import episode_requests
 from tests.importing.helper import MILE_KM, MISREAD, csv_text, openhail
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "your-data.md").read_text(encoding="utf-8")
+GUIDE = (Path(__file__).parents[2] / "docs" / "guides/your-data.md").read_text(encoding="utf-8")
 
 
 def block(start):

@@ -1,4 +1,4 @@
-"""The paths that docs/streets.md promises, and the real networks and trips."""
+"""The paths that docs/guides/streets.md promises, and the real networks and trips."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from openhail_core.importing import ImportOptions, StreetOptions, import_streets
 from openhail_core.scenario.city import bundled_cities, load_city
 from tests.importing.helper import SHARED_TRIPS, needs_real_files, openhail
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "streets.md").read_text(encoding="utf-8")
+GUIDE = (Path(__file__).parents[2] / "docs" / "guides/streets.md").read_text(encoding="utf-8")
 SHARED_STREETS = SHARED_TRIPS.with_name("streets")
 
 

@@ -16,19 +16,18 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 def test_the_guides_examples_run(capsys):
     for code in re.findall(
-        r"```python\n(.*?)```", (DOCS / "controllers.md").read_text(), re.DOTALL
+        r"```python\n(.*?)```", (DOCS / "guides/controllers.md").read_text(), re.DOTALL
     ):
         exec(code, {})
     planner, own = map(float, capsys.readouterr().out.split())
     assert planner > own > 0
 
 
-def test_the_geography_pages_examples_run():
+def test_the_examples_of_geography_run():
+    section = (DOCS / "reference/python.md").read_text().split("\n## Geography\n")[1]
+    blocks = re.findall(r"```python\n(.*?)```", section.split("\n## ")[0], re.DOTALL)
     names = {}
-    exec(
-        "".join(re.findall(r"```python\n(.*?)```", (DOCS / "geography.md").read_text(), re.S)),
-        names,
-    )
+    exec("".join(blocks), names)
     assert names["times_s"].shape == (len(names["centres_km"]),) * 2
 
 
@@ -39,7 +38,7 @@ def test_a_shipped_checkpoint_is_the_whole_run_of_the_documented_command(name):
         f"openhail train {' '.join(header.scenarios)} --iterations {header.iteration} "
         f"--validate-every {header.settings.validate_every} --out data/ppo/{name}.npz"
     )
-    assert command in " ".join((DOCS / "learning.md").read_text().replace("\\", "").split())
+    assert command in " ".join((DOCS / "guides/learning.md").read_text().replace("\\", "").split())
 
 
 def test_a_checkpoint_is_found_by_its_name_unless_a_file_has_that_name(tmp_path, monkeypatch):

@@ -14,7 +14,9 @@ from openhail_core.scenario.loading import bundled_scenarios
 from openhail_core.schema.observation_layout import ObservationFormat
 
 _DOCS = Path(__file__).parents[2] / "docs"
-MODEL, SCENARIOS = ((_DOCS / name).read_text("utf-8") for name in ("model.md", "scenarios.md"))
+MODEL, SCENARIOS = (
+    (_DOCS / name).read_text("utf-8") for name in ("model.md", "reference/scenarios.md")
+)
 
 
 def examples(page, language):

@@ -13,7 +13,7 @@ from tests.core.test_commands import openhail
 from tests.core.test_tutorial import run_examples
 from tests.pooling.helper import POOLED
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "pooling.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs" / "guides/pooling.md").read_text()
 
 
 def test_the_guide_runs_and_prints_what_it_shows(capsys):

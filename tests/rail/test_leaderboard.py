@@ -30,7 +30,7 @@ def test_the_shipped_results_are_the_grades_of_their_plans():
 
 
 def test_the_docs_give_the_shipped_standings():
-    page = (Path(__file__).parents[2] / "docs" / "rail.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "concepts/rail.md").read_text(encoding="utf-8")
     for results in load_results(split="eval"):
         row = "{mean_reward:.3f} | {reward_low:.3f}–{reward_high:.3f} | {legal} | {at_optimum} |"
         assert f"| `{results.entrant}` | {row.format(**results.standing.model_dump())}" in page

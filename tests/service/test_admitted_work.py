@@ -39,7 +39,7 @@ STRETCHED = {
     "max_insertions": {"vehicles": 1_000, "slots": 30, "seats": 30, "requests": 5_000},
     "max_disruptions": {"disruptions": 30, "requests": 2_000, "days": 3},
 }
-# What a call may need for a moment, however small its session: docs/service.md states it.
+# What a call may need for a moment, however small its session: docs/guides/service.md states it.
 SCRATCH_BYTES = 16_000_000
 SMALL = {"vehicles": 20, "locations": 120, "slots": 3, "requests": 60, "days": 1, "ticks": 30}
 

@@ -84,12 +84,12 @@ def test_run_writes_tables_that_pandas_and_polars_take_and_the_docs_describe(tmp
     summary = simulate("manhattan-100", seed=2, take_log=logs.append)
     arguments = ["run", "manhattan-100", "--seed", "2", "--tables", str(tmp_path / "new")]
     assert CliRunner().invoke(app, arguments).exit_code == 0
-    tables, docs = logs[0].tables(), (DOCS / "logs.md").read_text()
+    tables, docs = logs[0].tables(), (DOCS / "reference/python.md").read_text()
     for name, table in tables.items():
         written = pd.read_csv(tmp_path / "new" / f"{name}.csv", converters=_ZONES_AS_TEXT)
         pd.testing.assert_frame_equal(written, pd.DataFrame(table), check_dtype=False)
         assert pl.DataFrame(table).shape == written.shape
-        section = docs.split(f"## `{name}`")[1].split("\n## ")[0]
+        section = docs.split(f"### `{name}`")[1].split("\n#")[0]
         assert [column for column in table if f"`{column}`" not in section] == []
     assert tables["requests"]["fare"].sum() == pytest.approx(summary.fares)
     assert np.nanmean(tables["requests"]["wait_s"]) == pytest.approx(summary.mean_wait_s)

@@ -1,1 +1,1 @@
-"""A reward that no controller can pass. docs/bound.md gives the argument."""
+"""A reward that no controller can pass. docs/concepts/bound.md gives the argument."""

@@ -1,4 +1,4 @@
-"""The scenario keys for which the bound is known to hold. docs/bound.md argues each."""
+"""The scenario keys for which the bound is known to hold. docs/concepts/bound.md argues each."""
 
 import reprlib
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Fitting edges' times to recorded trips. docs/streets.md explains the method."""
+"""Fitting edges' times to recorded trips. docs/guides/streets.md explains the method."""
 
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,4 +1,4 @@
-"""Writes the numbers of a question, as docs/setups.md lists them and observed_dialogue.py does."""
+"""Writes the numbers of a question, as the manual lists them and observed_dialogue.py does."""
 
 import math
 
