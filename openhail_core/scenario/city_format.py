@@ -4,8 +4,9 @@ A folder holds `city.json` (the manifest), `map.npz` (zones, lots and stations),
 (trips counted by weekday, quarter-hour and pair of zones) and, for each day that can be replayed,
 `days/YYYY-MM-DD.npz`. The manifest has a checksum of every other file.
 
-Version 2 adds `streets.npz` and the manifest's `streets`. A city without streets is written as
-version 1, which every release reads.
+Version 2 adds `streets.npz`. Version 3 adds `ends.npz` (a sample of the trips' recorded ends), the
+days' wanted times, and the streets' marks for boarding and spread of times. Each is optional, so an
+older city is read as it is.
 """
 
 import hashlib
@@ -23,11 +24,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from openhail_core.errors import DataError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST_FILE = "city.json"
 MAP_FILE = "map.npz"
 DEMAND_FILE = "demand.npz"
 STREETS_FILE = "streets.npz"
+ENDS_FILE = "ends.npz"
 QUARTERS_PER_DAY = 96
 QUARTERS_PER_WEEK = 7 * QUARTERS_PER_DAY
 LONGEST_TRIP_KM = 1000.0
@@ -46,6 +48,8 @@ class StreetsEntry(BaseModel):
     credit: str
     speed_factor_by_hour: Hourly | None
     sha256: str
+    # The standard deviation of the logarithm of recorded over fitted durations.
+    time_spread: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
 
 
 class Manifest(BaseModel):
@@ -54,7 +58,7 @@ class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     format: Literal["openhail-city"] = "openhail-city"
-    version: int = 1
+    version: int = FORMAT_VERSION
     credit: str
     crs: str = Field(description="The projection of every position, in km instead of metres.")
     trips_per_day: Positive
@@ -66,14 +70,21 @@ class Manifest(BaseModel):
     demand_sha256: str
     day_sha256: dict[date, str]
     streets: StreetsEntry | None = None
+    ends_sha256: str | None = None
 
     def with_streets(self, streets: StreetsEntry | None) -> "Manifest":
-        return self.model_copy(update={"version": 2 if streets else 1, "streets": streets})
+        return self.model_copy(update={"streets": streets})
 
     def digest(self) -> str:
         """Hash everything that can change a simulation on the plane. Streets have their own."""
-        without_streets = self.with_streets(None)
-        content = without_streets.model_dump_json(exclude={"credit", "zone_names", "streets"})
+        # Journals keep it, so it must not change with the format.
+        left_out = {
+            "credit",
+            "zone_names",
+            "streets",
+            *(() if self.ends_sha256 else ["ends_sha256"]),
+        }
+        content = self.model_copy(update={"version": 1}).model_dump_json(exclude=left_out)
         return hashlib.sha256(content.encode()).hexdigest()
 
 
@@ -105,13 +116,13 @@ def parse_manifest(folder: Path, content: bytes) -> Manifest:
         raise damaged(folder, f"{MANIFEST_FILE}, {key}: {first['msg']}") from error
     if not len(set(manifest.zone_ids)) == len(manifest.zone_ids) == len(manifest.zone_names):
         raise damaged(folder, "each zone needs one name and an id of its own")
-    if (manifest.version == 1) != (manifest.streets is None):
-        raise damaged(folder, f"{MANIFEST_FILE} must have streets in version 2, and only then")
+    if manifest.version < 3 and (manifest.version == 1) != (manifest.streets is None):
+        raise damaged(folder, f"{MANIFEST_FILE} must have streets in version 2, and none before")
     return manifest
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    content = manifest.model_dump_json(indent=1, exclude=None if manifest.streets else {"streets"})
+    content = manifest.model_copy(update={"version": FORMAT_VERSION}).model_dump_json(indent=1)
     (folder / MANIFEST_FILE).write_bytes(content.encode() + b"\n")
 
 

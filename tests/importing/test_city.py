@@ -90,7 +90,7 @@ def test_a_cut_or_missing_file_is_named(folder, name, missing):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 3}, "format version 3"),
+        ({"version": 4}, "format version 4"),
         ({"version": 2}, "must have streets in version 2"),
         ({"format": "other"}, "not written by"),
         ({"speed_kmh_by_hour": [0] * 24}, "speed_kmh_by_hour"),

@@ -43,13 +43,11 @@ def test_streets_leave_a_citys_digest_as_it_was_released():
     )
 
 
-def test_a_city_without_streets_is_written_as_version_1(tmp_path):
+def test_a_city_keeps_its_digest_when_it_is_written_in_the_present_version(tmp_path):
     folder = shutil.copytree(VERSION_2, tmp_path / "city")
     write_manifest(folder, load_city(VERSION_2).manifest.with_streets(None))
 
-    manifest = json.loads((folder / "city.json").read_text())
-    assert manifest["version"] == 1
-    assert "streets" not in manifest
+    assert json.loads((folder / "city.json").read_text())["version"] == 3
     assert load_city(folder).streets is None
     assert load_city(folder).digest == load_city(VERSION_2).digest
 
