@@ -9,15 +9,14 @@ MANUAL = sorted((ROOT / "docs").rglob("*.md"))
 PAGES = [*sorted(ROOT.glob("*.md")), *MANUAL]
 
 
-def test_every_subpackage_is_listed_for_the_wheel():
+def test_every_top_level_package_is_named_for_the_wheel():
     setuptools = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
-    found = {
-        ".".join([package, *module.parent.relative_to(ROOT / folder).parts])
-        for package, folder in setuptools["package-dir"].items()
-        for module in (ROOT / folder).rglob("*.py")
-    }
+    packages = [*ROOT.glob("*/openhail_*/__init__.py"), *ROOT.glob("openhail_*/__init__.py")]
+    folders = {package.parent.relative_to(ROOT).as_posix() for package in packages}
 
-    assert found == set(setuptools["packages"])
+    assert folders | {"configs", "data"} == set(setuptools["package-dir"].values())
+    # A list here would turn off the search for subpackages.
+    assert "packages" not in setuptools
 
 
 def test_the_lock_pins_versions_and_names_no_index():
