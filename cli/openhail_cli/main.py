@@ -16,9 +16,12 @@ from openhail_cli import (
     serve,
     train,
 )
+from openhail_cli.help import PlainHelpGroup
 from openhail_core.errors import MissingExtraError, OpenhailError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=PlainHelpGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 app.add_typer(rail.app, name="rail")
 app.command()(run.demo)
 app.command()(run.run)

@@ -14,19 +14,24 @@ def serve(
         int | None, typer.Option(help="The port; 0 takes a free one.", show_default="8000")
     ] = None,
     state_dir: Annotated[
-        Path | None, typer.Option(help="Journal sessions here, so that they outlast a restart.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Journal sessions here, so that they outlast a restart."),
     ] = None,
     cities: Annotated[
-        Path | None, typer.Option(help="Offer the imported cities in this folder, by name.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Offer the imported cities in this folder, by name."),
     ] = None,
     results: Annotated[
-        Path | None, typer.Option(help="Show the experiments and recordings in this folder.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Show the experiments and recordings in this folder."),
     ] = None,
     rail_pack: Annotated[
-        Path | None, typer.Option(help="Serve this pack of rail tasks, not the shipped one.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Serve this pack of rail tasks, not the shipped one."),
     ] = None,
     rail_results: Annotated[
-        Path | None, typer.Option(help="Add the results in this folder to the rail leaderboard.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Add the results in this folder to the rail leaderboard."),
     ] = None,
     surroundings: Annotated[
         Path | None, typer.Option(help="Draw this GeoJSON's buildings and water in the 3D replay.")

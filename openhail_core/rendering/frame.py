@@ -47,9 +47,6 @@ class Frame:
             name: unpack_array(value) if isinstance(value, dict) else value
             for name, value in message.items()
         }
-        # The first release's servers send neither.
-        values.setdefault("station", np.full(len(values["soc"]), codes.NONE))
-        values.setdefault("load", (values["activity"] == codes.IS_CARRYING).astype(np.int32))
         return cls(**{field.name: values[field.name] for field in dataclasses.fields(cls)})
 
 
