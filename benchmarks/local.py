@@ -38,7 +38,7 @@ streets = openhail_core.load_scenario(sys.argv[1]).layout.streets
 with tempfile.TemporaryDirectory() as empty:
     routing.disk_cache.folder = lambda: pathlib.Path(empty)
     started_s = time.process_time()
-    routing.routes_of(streets)
+    routing.fastest_paths_of(streets)
     print(time.process_time() - started_s)
 """
 

@@ -111,7 +111,7 @@ class Bench:
         tables.time(
             "Building Manhattan's tables", local.build_tables_s("manhattan-streets"), "15 s"
         )
-        shared = routing.routes_of(scenario.layout.streets)
+        shared = routing.fastest_paths_of(scenario.layout.streets)
         tables.memory("Manhattan's tables, shared", sum(array.nbytes for array in shared) / 1e6)
 
     def large_city(self) -> None:

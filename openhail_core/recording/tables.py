@@ -53,7 +53,7 @@ def request_columns(
 
 
 def unassigned_cost(log: Log) -> float:
-    """The cost of driving to stops that the log gives to no request: that of an agent's routes."""
+    """The cost of driving to stops that the log gives to no request: that of an agent's paths."""
     riding = np.isin(log.stretches["activity"], _RIDING)
     return round(log.stretches["cost"][riding].sum() - np.nansum(log.outcomes["driving_cost"]), 4)
 
@@ -80,13 +80,15 @@ def _drives(
     if scenario.layout.streets and stage.streets:
         from openhail_core import routing
 
-        routes, driven = routing.routes_of(scenario.layout.streets), stretches["km"] > 0
+        paths, driven = routing.fastest_paths_of(scenario.layout.streets), stretches["km"] > 0
         starts, ends = (
-            routing.snap(routes, np.column_stack([stretches[x], stretches[y]])[driven])
+            routing.snap(paths, np.column_stack([stretches[x], stretches[y]])[driven])
             for x, y in (("x_km", "y_km"), ("to_x_km", "to_y_km"))
         )
         nodes[driven] = np.where(starts == ends, codes.NONE, starts)
-        turns[driven] = StreetGraph(stage.streets).turns_of(*routing.paths(routes, starts, ends))
+        turns[driven] = StreetGraph(stage.streets).turns_of(
+            *routing.trace_paths(paths, starts, ends)
+        )
     return nodes, turns
 
 

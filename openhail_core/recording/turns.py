@@ -22,7 +22,7 @@ class StreetGraph:
         self._first_edge = np.searchsorted(self._from, np.arange(len(self._node_km) + 1))
 
     def turns_of(self, nodes: np.ndarray, offsets: np.ndarray) -> list[str]:
-        """Spell each of the paths that `routing.paths` returned."""
+        """Spell each of the paths that `routing.trace_paths` returned."""
         count = len(self._node_km)
         starts = np.delete(nodes, offsets[1:] - 1).astype(np.int64)
         ends = np.delete(nodes, offsets[:-1])

@@ -3,20 +3,20 @@
 Kernels import what they call from `queries`, which the kernel cache's hash covers.
 """
 
-from openhail_core.routing.building import is_built, routes_bytes, routes_of
+from openhail_core.routing.building import fastest_paths_bytes, fastest_paths_of, is_built
 from openhail_core.routing.graph import rounded_edges
-from openhail_core.routing.lookup import distances_km, path, paths, snap, times_s
-from openhail_core.routing.queries import Routes
+from openhail_core.routing.lookup import distances_km, snap, times_s, trace_path, trace_paths
+from openhail_core.routing.queries import FastestPaths
 
 __all__ = [
-    "Routes",
+    "FastestPaths",
     "distances_km",
+    "fastest_paths_bytes",
+    "fastest_paths_of",
     "is_built",
-    "path",
-    "paths",
     "rounded_edges",
-    "routes_bytes",
-    "routes_of",
     "snap",
     "times_s",
+    "trace_path",
+    "trace_paths",
 ]

@@ -1,4 +1,4 @@
-"""Builds a network's `Routes` at first use, once for all envs and threads of a process."""
+"""Builds a network's `FastestPaths` at first use, once for all envs and threads of a process."""
 
 import threading
 import weakref
@@ -8,7 +8,7 @@ import numpy as np
 
 from openhail_core.routing import disk_cache
 from openhail_core.routing.graph import Graph, graph_of
-from openhail_core.routing.queries import LABEL_ENTRY, Routes
+from openhail_core.routing.queries import LABEL_ENTRY, FastestPaths
 from openhail_core.routing.tables import TABLE_TYPES, build_tables, empty_tables, fits_table
 from openhail_core.scenario.streets import StreetNetwork
 
@@ -19,39 +19,39 @@ _KEPT_UNUSED = 2
 
 _lock = threading.Lock()
 _building: weakref.WeakValueDictionary[str, threading.Lock] = weakref.WeakValueDictionary()
-# Routes live while anybody holds them, and the latest few a while longer. A tuple cannot be
+# Paths live while anybody holds them, and the latest few a while longer. A tuple cannot be
 # referred to weakly, so each of its arrays is.
-_latest: OrderedDict[str, Routes] = OrderedDict()
+_latest: OrderedDict[str, FastestPaths] = OrderedDict()
 _held: weakref.WeakValueDictionary[tuple[str, str], np.ndarray] = weakref.WeakValueDictionary()
 
 
-def routes_of(network: StreetNetwork, *, labels: bool = False) -> Routes:
+def fastest_paths_of(network: StreetNetwork, *, labels: bool = False) -> FastestPaths:
     """Return the network's fastest paths. `labels` asks for hub labels even where tables fit.
 
     Raises `DataError` for a network whose paths are too long, or whose labels are too large.
     """
     name = _name(network, labels)
     with _lock:
-        if (routes := _in_memory(name)) is not None:
-            return _keep(name, routes)
+        if (paths := _in_memory(name)) is not None:
+            return _keep(name, paths)
         building = _building.setdefault(name, threading.Lock())
     with building:
         with _lock:
-            routes = _in_memory(name)
-        routes = routes or _load_or_build(name, graph_of(network), labels)
+            paths = _in_memory(name)
+        paths = paths or _load_or_build(name, graph_of(network), labels)
         with _lock:
-            _held.update({(name, field): array for field, array in routes._asdict().items()})
-            return _keep(name, routes)
+            _held.update({(name, field): array for field, array in paths._asdict().items()})
+            return _keep(name, paths)
 
 
 def is_built(network: StreetNetwork) -> bool:
-    """Whether this process holds the network's routes, so that `routes_of` costs nothing more."""
+    """Whether this process holds the network's paths, so that asking for them costs nothing."""
     with _lock:
         return _in_memory(_name(network, False)) is not None
 
 
-def routes_bytes(network: StreetNetwork) -> int:
-    """Estimate the memory of the network's routes without building them."""
+def fastest_paths_bytes(network: StreetNetwork) -> int:
+    """Estimate the memory of the network's paths without building them."""
     graph = graph_of(network)
     count = len(graph.nodes)
     if fits_table(graph):
@@ -66,24 +66,24 @@ def _name(network: StreetNetwork, labels: bool) -> str:
     return f"{network.digest}{'-labels' if labels else ''}-{_FORMAT}.npy"
 
 
-def _in_memory(name: str) -> Routes | None:
+def _in_memory(name: str) -> FastestPaths | None:
     if name in _latest:
         return _latest[name]
     try:
-        return Routes(*(_held[name, field] for field in Routes._fields))
+        return FastestPaths(*(_held[name, field] for field in FastestPaths._fields))
     except KeyError:
         return None
 
 
-def _keep(name: str, routes: Routes) -> Routes:
-    _latest[name] = routes
+def _keep(name: str, paths: FastestPaths) -> FastestPaths:
+    _latest[name] = paths
     _latest.move_to_end(name)
     if len(_latest) > _KEPT_UNUSED:
         _latest.popitem(last=False)
-    return routes
+    return paths
 
 
-def _load_or_build(name: str, graph: Graph, labels: bool) -> Routes:
+def _load_or_build(name: str, graph: Graph, labels: bool) -> FastestPaths:
     if len(graph.nodes) < _LEAST_SAVED_NODES:
         built = _build(graph, labels)
     elif (saved := disk_cache.load(name)) is not None:
@@ -100,7 +100,7 @@ def _load_or_build(name: str, graph: Graph, labels: bool) -> Routes:
     # Mapped arrays are read-only, and Numba would compile anew for any that were not.
     for array in arrays.values():
         array.flags.writeable = False
-    return Routes(**arrays)
+    return FastestPaths(**arrays)
 
 
 def _build(graph: Graph, labels: bool) -> dict[str, np.ndarray]:

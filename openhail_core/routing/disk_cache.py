@@ -21,7 +21,7 @@ _BLOCK_BYTES = 2**20
 
 
 def folder() -> Path:
-    return cache_root() / "routes"
+    return cache_root() / "paths"
 
 
 def load(name: str) -> dict[str, np.ndarray] | None:

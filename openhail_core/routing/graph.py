@@ -1,4 +1,4 @@
-"""A network's nodes and edges as `Routes` holds them, and the bounds of its fastest paths."""
+"""A network's nodes and edges as `FastestPaths` holds them, and the bounds of its fastest paths."""
 
 import math
 from typing import NamedTuple
@@ -23,7 +23,7 @@ _CELLS_PER_NODE = 2
 
 
 class Graph(NamedTuple):
-    """The arrays of `Routes` that are quick to make."""
+    """The arrays of `FastestPaths` that are quick to make."""
 
     constants: np.ndarray
     nodes: np.ndarray
@@ -33,7 +33,7 @@ class Graph(NamedTuple):
 
 
 def rounded_edges(network: StreetNetwork) -> tuple[np.ndarray, np.ndarray]:
-    """Return each edge's seconds and km as routes count them: whole ticks, and whole units."""
+    """Return each edge's seconds and km as paths count them: whole ticks, and whole units."""
     ticks = np.maximum(np.rint(np.asarray(network.edge_s, np.float64) / TICK_S), 1.0)
     units = np.rint(np.asarray(network.edge_km, np.float64) / UNIT_KM)
     return ticks * TICK_S, units * UNIT_KM
@@ -106,7 +106,7 @@ def _most_km(edges: np.ndarray, most_s: float) -> float:
 
 
 def _fill_grid(constants: np.void, node_km: np.ndarray) -> np.ndarray:
-    """Write the grid's shape into `constants`, and return `Routes.cells`."""
+    """Write the grid's shape into `constants`, and return `FastestPaths.cells`."""
     corner_km = node_km.min(axis=0)
     width_km, height_km = node_km.max(axis=0) - corner_km
     wanted = _CELLS_PER_NODE * len(node_km)

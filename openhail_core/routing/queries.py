@@ -1,4 +1,4 @@
-"""`Routes`, and the kernels that read it. Compiled code outside this folder calls only these.
+"""`FastestPaths`, and the kernels that read it. Compiled code outside this folder calls only these.
 
 A path is chosen by least time, then least length, then lowest next node. Times are whole ticks and
 lengths whole units, both powers of two, so every sum is exact in float64 too: the triangle
@@ -61,7 +61,7 @@ LABEL_ENTRY = np.dtype([("hub", "i4"), ("cost", "i8")])  # unpadded: labels are 
 _ENTRIES_PER_LINE = 64 // LABEL_ENTRY.itemsize
 
 
-class Routes(NamedTuple):
+class FastestPaths(NamedTuple):
     """All fastest paths of a network, as read-only arrays. Either tables or labels are empty."""
 
     constants: np.ndarray  # (1,) CONSTANTS
@@ -77,46 +77,52 @@ class Routes(NamedTuple):
 
 
 @inlined
-def has_table(routes: Routes) -> bool:
-    return len(routes.to_ticks) > 0
+def has_table(paths: FastestPaths) -> bool:
+    return len(paths.to_ticks) > 0
 
 
 @inlined
-def route_s(routes: Routes, a: int, b: int) -> float:
+def path_s(paths: FastestPaths, a: int, b: int) -> float:
     """The base seconds from a to b. Use it in loops that hold b fixed."""
-    if len(routes.to_ticks) > 0:
-        return routes.to_ticks[b, a] * TICK_S
-    return (_label_cost(routes.nodes, routes.labels, a, b) >> LENGTH_BITS) * TICK_S
+    if len(paths.to_ticks) > 0:
+        return paths.to_ticks[b, a] * TICK_S
+    return (_label_cost(paths.nodes, paths.labels, a, b) >> LENGTH_BITS) * TICK_S
 
 
 @inlined
-def route_from_s(routes: Routes, a: int, b: int) -> float:
-    """The same as `route_s`, for loops that hold a fixed."""
-    if len(routes.from_ticks) > 0:
-        return routes.from_ticks[a, b] * TICK_S
-    return (_label_cost(routes.nodes, routes.labels, a, b) >> LENGTH_BITS) * TICK_S
+def path_from_s(paths: FastestPaths, a: int, b: int) -> float:
+    """The same as `path_s`, for loops that hold a fixed."""
+    if len(paths.from_ticks) > 0:
+        return paths.from_ticks[a, b] * TICK_S
+    return (_label_cost(paths.nodes, paths.labels, a, b) >> LENGTH_BITS) * TICK_S
 
 
 @inlined
-def route_km(routes: Routes, a: int, b: int) -> float:
+def path_km(paths: FastestPaths, a: int, b: int) -> float:
     """The length of the fastest path from a to b."""
-    if len(routes.to_units) > 0:
-        return routes.to_units[b, a] * UNIT_KM
-    return (_label_cost(routes.nodes, routes.labels, a, b) & LENGTH_MASK) * UNIT_KM
+    if len(paths.to_units) > 0:
+        return paths.to_units[b, a] * UNIT_KM
+    return (_label_cost(paths.nodes, paths.labels, a, b) & LENGTH_MASK) * UNIT_KM
 
 
 @inlined
-def next_edge(routes: Routes, a: int, b: int) -> int:
+def next_edge(paths: FastestPaths, a: int, b: int) -> int:
     """The first edge of the fastest path from a to another node b."""
-    if len(routes.to_exits) > 0:
-        return _int64(routes.nodes[a]["first_out"]) + _int64(routes.to_exits[b, a])
-    return _label_edge(routes.nodes, routes.edges, routes.labels, a, b)
+    if len(paths.to_exits) > 0:
+        return _int64(paths.nodes[a]["first_out"]) + _int64(paths.to_exits[b, a])
+    return _label_edge(paths.nodes, paths.edges, paths.labels, a, b)
 
 
 @inlined
-def nearest_node(routes: Routes, x_km: float, y_km: float) -> int:
+def nearest_node(paths: FastestPaths, x_km: float, y_km: float) -> int:
     """The node nearest by straight line, the lowest on a tie; 0 for a point that is not finite."""
-    return _search_cells(routes.constants, routes.nodes, routes.cells, x_km, y_km)
+    return _search_cells(paths.constants, paths.nodes, paths.cells, None, x_km, y_km)
+
+
+@inlined
+def nearest_marked_node(paths: FastestPaths, marks: np.ndarray, x_km: float, y_km: float) -> int:
+    """The same among the nodes whose mark is not zero, of which there must be one."""
+    return _search_cells(paths.constants, paths.nodes, paths.cells, marks, x_km, y_km)
 
 
 @inlined
@@ -126,7 +132,12 @@ def _cell(offset_km: float, cells_per_km: float, count: int) -> int:
 
 @kernel
 def _search_cells(
-    constants: np.ndarray, nodes: np.ndarray, cells: np.ndarray, x_km: float, y_km: float
+    constants: np.ndarray,
+    nodes: np.ndarray,
+    cells: np.ndarray,
+    marks: np.ndarray | None,
+    x_km: float,
+    y_km: float,
 ) -> int:
     # Further out, all nodes tie in float64, and the squares would soon overflow.
     if not (abs(x_km) < 1e100 and abs(y_km) < 1e100):
@@ -143,6 +154,8 @@ def _search_cells(
         for row in range(south, north + 1):
             for index in range(cells[row * columns + west], cells[row * columns + east + 1]):
                 node = _int64(cells[index])
+                if marks is not None and not marks[node]:
+                    continue
                 east_km, north_km = nodes[node]["x_km"] - x_km, nodes[node]["y_km"] - y_km
                 squared = east_km * east_km + north_km * north_km
                 if (squared < least) | ((squared == least) & (node < nearest)):

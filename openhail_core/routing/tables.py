@@ -22,7 +22,7 @@ def empty_tables(count: int) -> dict[str, np.ndarray]:
 
 
 def build_tables(graph: Graph) -> dict[str, np.ndarray]:
-    """Return the four tables of `Routes`, by name."""
+    """Return the four tables of `FastestPaths`, by name."""
     # Imported here, so that a city without streets never pays for it.
     from scipy.sparse import csgraph, csr_array
 

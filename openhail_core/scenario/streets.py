@@ -25,7 +25,7 @@ EDGE_KM_RANGE = (1e-6, LONGEST_TRIP_KM)
 EDGE_S_RANGE = (1e-3, 86_400.0)
 # OpenStreetMap's classes, from the largest road to the smallest. A ramp has its road's class.
 ROAD_CLASSES = ("motorway", "trunk", "primary", "secondary", "tertiary", "residential", "other")
-OTHER_CLASS = ROAD_CLASSES.index("other")
+MOTORWAY_CLASS, OTHER_CLASS = ROAD_CLASSES.index("motorway"), ROAD_CLASSES.index("other")
 ARRAY_TYPES = {
     "node_km": np.float64,
     "edge_from": np.int32,
@@ -33,6 +33,7 @@ ARRAY_TYPES = {
     "edge_km": np.float64,
     "edge_s": np.float64,
     "edge_class": np.int32,
+    "node_boards": np.uint8,
 }
 
 
@@ -53,6 +54,10 @@ class StreetNetwork:
     credit: str = ""
     # (m,) indices into ROAD_CLASSES; left out, every edge is "other"
     edge_class: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    # (n,) 1 where riders may board and alight, else 0; left out, wherever a motorway is not alone
+    node_boards: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))
+    # Of fitted times: the standard deviation of the logarithm of recorded over modelled durations
+    time_spread: float | None = None
 
     def __post_init__(self) -> None:
         if not np.size(self.edge_class):
@@ -65,13 +70,20 @@ class StreetNetwork:
             object.__setattr__(self, "speed_factor_by_hour", factors)
         if fault := self._fault():
             raise DataError(f"The street network is not valid: {fault}")
+        if not self.node_boards.size:
+            is_street = self.edge_class != MOTORWAY_CLASS
+            boards = boarding_nodes(len(self.node_km), self.edge_from, self.edge_to, is_street)
+            object.__setattr__(self, "node_boards", read_only(boards))
 
     def __repr__(self) -> str:
         return f"<StreetNetwork: {len(self.node_km):,} nodes, {len(self.edge_from):,} edges>"
 
     @cached_property
     def digest(self) -> str:
-        """A hash of everything that can change a simulation."""
+        """A hash of all that decides where vehicles drive, and how long they take.
+
+        Snapshots and journals keep it, so it leaves out `node_boards` and `time_spread`.
+        """
         sizes = (len(self.node_km), len(self.edge_from), self.speed_factor_by_hour)
         digest = hashlib.sha256(repr(sizes).encode())
         for values in (self.node_km, self.edge_from, self.edge_to, self.edge_km, self.edge_s):
@@ -99,6 +111,9 @@ class StreetNetwork:
                 return f"{name} needs one value for each edge"
             if not ((values >= low) & (values <= high)).all():
                 return f"{name} must lie from {low:g} to {high:g}"
+        boards = self.node_boards
+        if boards.size and (boards.shape != (nodes,) or boards.max() != 1):
+            return "node_boards needs a 0 or a 1 for each node, and at least one 1"
         factors = self.speed_factor_by_hour
         if factors is not None and (len(factors) != 24 or not all(0 < f < np.inf for f in factors)):
             return "speed_factor_by_hour needs 24 positive numbers"
@@ -109,6 +124,15 @@ class StreetNetwork:
         if not (_first_reaches_all(nodes, start, end) and _first_reaches_all(nodes, end, start)):
             return "some node cannot be reached from another"
         return None
+
+
+def boarding_nodes(
+    nodes: int, edge_from: np.ndarray, edge_to: np.ndarray, edge_boards: np.ndarray
+) -> np.ndarray:
+    """Return `node_boards`: the ends of the edges where riders may board, or all if none has."""
+    boards = np.full(nodes, not edge_boards.any(), np.uint8)
+    boards[edge_from[edge_boards]] = boards[edge_to[edge_boards]] = 1
+    return boards
 
 
 def _first_reaches_all(nodes: int, edge_from: np.ndarray, edge_to: np.ndarray) -> bool:
@@ -134,9 +158,14 @@ def read_streets(folder: Path, entry: StreetsEntry) -> StreetNetwork:
         **{name: file.floats(name, (None,)) for name in ("edge_km", "edge_s")},
         **{name: file.integers(name, None, 0) for name in ("edge_from", "edge_to", "edge_class")},
     }
+    if "node_boards" in file:  # since version 3
+        arrays["node_boards"] = file.integers("node_boards", None, 0, 1)
     try:
         return StreetNetwork(
-            speed_factor_by_hour=entry.speed_factor_by_hour, credit=entry.credit, **arrays
+            speed_factor_by_hour=entry.speed_factor_by_hour,
+            credit=entry.credit,
+            time_spread=entry.time_spread,
+            **arrays,
         )
     except DataError as error:
         raise damaged(folder, f"{STREETS_FILE}: {error}") from error
@@ -148,5 +177,6 @@ def write_streets(folder: Path, streets: StreetNetwork) -> StreetsEntry:
     return StreetsEntry(
         credit=streets.credit,
         speed_factor_by_hour=streets.speed_factor_by_hour,
+        time_spread=streets.time_spread,
         sha256=write_arrays(folder / STREETS_FILE, arrays),
     )

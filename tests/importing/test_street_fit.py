@@ -9,7 +9,7 @@ import pytest
 from openhail_core.errors import DataError
 from openhail_core.importing.streets import fitting
 from openhail_core.importing.streets.held_out import street_errors
-from openhail_core.importing.streets.routes import route_edges, route_km
+from openhail_core.importing.streets.paths import path_edges, path_km
 from openhail_core.importing.streets.timed_trips import TIMED_TRIP
 from openhail_core.importing.zones import Zones
 from openhail_core.scenario.city import load_city
@@ -45,14 +45,14 @@ def true_trips(grid, count=3000):
     edge_s = grid.edge_s * np.where(grid.edge_class == PRIMARY, 1, 2) * (1 + is_west(grid) / 2)
     node = random.randint(250, size=(count, 2))
     node = node[node[:, 0] != node[:, 1]]
-    routes = route_edges(grid, edge_s, *node.T)
+    paths = path_edges(grid, edge_s, *node.T)
     trips = np.empty(len(node), TIMED_TRIP)
     trips["point_km"] = grid.node_km[node]
     trips["zone"] = Zones.of_city(TOWN).nearest(grid.node_km)[node]
     trips["start_s"] = random.uniform(0, 86_400, len(node))
-    trips["duration_s"] = routes @ edge_s / np.where(trips["start_s"] < 6 * 3600, 1.5, 1)
+    trips["duration_s"] = paths @ edge_s / np.where(trips["start_s"] < 6 * 3600, 1.5, 1)
     trips["duration_s"] *= random.lognormal(0, 0.05, len(node))
-    trips["distance_km"] = routes @ grid.edge_km
+    trips["distance_km"] = paths @ grid.edge_km
     return trips
 
 
@@ -130,7 +130,7 @@ def test_an_error_follows_the_hours_that_a_trip_passes_through(grid):
     streets = replace(grid, speed_factor_by_hour=[0.5] + [1] * 23)
     trip = np.array([(0, 0, 86_300, 400, 2.5)], TIMED_TRIP)
 
-    assert route_km(grid, grid.edge_s, np.array([0]), np.array([100])) == pytest.approx(2)
+    assert path_km(grid, grid.edge_s, np.array([0]), np.array([100])) == pytest.approx(2)
     assert street_errors(streets, trip, np.array([[0, 100]])) == {
         "duration_error": 0.25,
         "distance_error": 0.2,

@@ -31,6 +31,8 @@ def test_a_version_2_city_opens_with_its_streets():
     assert streets.edge_km.tolist() == [1.75, 1.75, 2, 4]
     assert streets.edge_s.tolist() == [210, 240, 300, 360]
     assert streets.edge_class.tolist() == [5, 5, 2, 0]
+    assert streets.node_boards.tolist() == [1, 1, 1]
+    assert streets.time_spread is None
     assert streets.speed_factor_by_hour == (1.5,) * 6 + (1.0,) * 18
     assert streets.credit == "Made up"
     assert streets.edge_from.dtype == np.int32
@@ -50,6 +52,18 @@ def test_a_city_keeps_its_digest_when_it_is_written_in_the_present_version(tmp_p
     assert json.loads((folder / "city.json").read_text())["version"] == 3
     assert load_city(folder).streets is None
     assert load_city(folder).digest == load_city(VERSION_2).digest
+
+
+def test_streets_stored_without_marks_let_nobody_board_where_there_is_only_a_motorway():
+    assert StreetNetwork(**TRIANGLE, edge_class=[0, 0, 5]).node_boards.tolist() == [1, 0, 1]
+    assert StreetNetwork(**TRIANGLE, edge_class=[0, 0, 0]).node_boards.tolist() == [1, 1, 1]
+
+
+def test_marks_for_boarding_leave_the_bundled_streets_digest_as_it_was_released():
+    streets = load_city(bundled_cities()["manhattan-2018"]).streets
+
+    assert streets.digest == "138efaaa68dfd8701daadc0b7e702ee4e238f120ac0afbd28648c1caa698d40d"
+    assert (streets.node_boards == 0).sum() == 150
 
 
 def test_importing_stations_keeps_the_streets(tmp_path):
@@ -81,6 +95,8 @@ def test_the_digest_covers_what_changes_a_simulation():
         ({"edge_from": [1, 0, 2], "edge_to": [2, 1, 0]}, "sorted"),
         ({"edge_km": [1, 1]}, "one value for each edge"),
         ({"edge_s": [60, 0, 60]}, "edge_s must lie"),
+        ({"node_boards": [0, 0, 0]}, "at least one 1"),
+        ({"node_boards": [1, 1]}, "for each node"),
         ({"speed_factor_by_hour": [1] * 23}, "24 positive numbers"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +16,19 @@ def _cities():
     return tempfile.TemporaryDirectory(prefix="openhail-cities-")
 
 
-def city_with_streets(nodes_km, edges, speed_factor_by_hour=None):
+def city_with_streets(nodes_km, edges, speed_factor_by_hour=None, node_boards=()):
     """Return the folder. `edges` maps (from, to) to (seconds, km)."""
     pairs = sorted(edges)
     seconds, km = zip(*(edges[pair] for pair in pairs), strict=True)
-    streets = StreetNetwork(nodes_km, *zip(*pairs, strict=True), km, seconds, speed_factor_by_hour)
-    folder = Path(_cities().name) / streets.digest[:12]
+    streets = StreetNetwork(
+        nodes_km,
+        *zip(*pairs, strict=True),
+        km,
+        seconds,
+        speed_factor_by_hour,
+        node_boards=node_boards,
+    )
+    folder = Path(_cities().name) / f"{streets.digest[:12]}-{zlib.crc32(streets.node_boards)}"
     if folder.exists():
         return str(folder)
     corners_km, one = np.array([[0.0, 0], [1, 0], [0, 1], [0, 0]]), np.ones(1, int)

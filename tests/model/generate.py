@@ -14,7 +14,7 @@ from unittest import mock
 import numpy as np
 
 from openhail_core.errors import InfeasibleActionError
-from openhail_core.routing import building, routes_of
+from openhail_core.routing import building, fastest_paths_of
 from openhail_core.scenario.loading import load_scenario
 from tests.model.cities import city_with_streets
 from tests.model.slow import rules
@@ -76,7 +76,7 @@ def mixed_scenario(seed, vehicles=None, reach_km=None, streets=None, rides=None,
     if scenario.travel.streets and seed % 5 < 2:
         # Hub labels, as on a large network. The engine finds them built.
         with mock.patch.object(building, "fits_table", return_value=False):
-            assert len(routes_of(scenario.layout.streets).labels)
+            assert len(fastest_paths_of(scenario.layout.streets).labels)
     return scenario
 
 
@@ -129,7 +129,8 @@ def _add_streets(draw, keys):
     ]
     edges = {pair: (draw.number(32, 128, 32), draw.number(0.25, 1.5, 0.25)) for pair in pairs}
     by_hour = [draw.choice([0.5, 1, 2, 1.3]) for _ in range(24)] if draw.sometimes() else None
-    keys["city"] = city_with_streets(points, edges, by_hour)
+    boards = [count % 2 or node % 4 != 1 for node in range(count)]
+    keys["city"] = city_with_streets(points, edges, by_hour, boards)
     factors = draw.by_time([0.5, 1, 2, 0.7]) if draw.sometimes() else None
     keys["travel"] = {"streets": True, "time_factor_by_time": factors}
     del keys["fleet"]["speed_kmh"]

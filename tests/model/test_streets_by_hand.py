@@ -7,7 +7,7 @@ v            ^
 
 import pytest
 
-from openhail_core import OpenhailEnv, make_controller
+from openhail_core import OpenhailEnv, load_scenario, make_controller
 from tests.model.by_hand import Episode, charge, go, town
 from tests.model.cities import city_with_streets
 
@@ -15,9 +15,9 @@ NODES = [(0, 0), (1, 0), (1, 1), (0, 1)]
 BLOCK = {(node, (node + 1) % 4): (100, 1) for node in range(4)}
 
 
-def streets(more=None, by_hour=None, **travel):
+def streets(more=None, by_hour=None, boards=(), **travel):
     return {
-        "city": city_with_streets(NODES, BLOCK | (more or {}), by_hour),
+        "city": city_with_streets(NODES, BLOCK | (more or {}), by_hour, boards),
         "travel": {"streets": True, **travel},
         "fleet": {"speed_kmh": 12.96},  # the default, which draws no warning
     }
@@ -34,6 +34,25 @@ def test_points_move_to_the_nearest_node_and_the_lowest_on_a_tie(start):
     episode.shows(node=[0, 2], loc=[[0, 0], [1, 1]], chargers={"loc": [[0, 1]]})
     episode.step().shows(request={"orig": [[0, 0]], "dest": [[1, 0]]})
     episode.step([0]).shows(reward=10 + 2 - 1)
+
+
+def test_riders_board_only_at_marked_nodes_and_vehicles_and_sites_stand_at_any(start):
+    episode = start(
+        vehicles=[(1, 10)],
+        requests=[(0, (0.9, 0.2), (0.6, -0.1))],
+        sites=[((1, 0), 1)],
+        **streets(boards=[1, 0, 1, 1]),
+    )
+
+    episode.shows(node=[1], chargers={"loc": [[1, 0]]})
+    episode.step().shows(request={"orig": [[1, 1]], "dest": [[0, 0]]})
+
+
+def test_a_journal_of_older_rules_is_replayed_with_riders_at_any_node():
+    keys = town(requests=[(0, (0.9, 0.2), (0.6, -0.1))], **streets(boards=[1, 0, 1, 1]))
+    env = OpenhailEnv(load_scenario(keys).under_rules(2))
+
+    Episode(env).step().shows(request={"orig": [[1, 0]], "dest": [[1, 0]]})
 
 
 def test_the_way_back_is_longer_and_the_fare_keeps_the_straight_line(start):

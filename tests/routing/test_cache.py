@@ -1,4 +1,4 @@
-"""Routes are built once, shared, and never read from a damaged file."""
+"""FastestPaths are built once, shared, and never read from a damaged file."""
 
 import itertools
 import os
@@ -10,7 +10,13 @@ import numba
 import numpy as np
 import pytest
 
-from openhail_core.routing import building, disk_cache, is_built, routes_bytes, routes_of
+from openhail_core.routing import (
+    building,
+    disk_cache,
+    fastest_paths_bytes,
+    fastest_paths_of,
+    is_built,
+)
 from tests.routing.networks import grid
 
 _SECONDS = itertools.count(101)
@@ -22,13 +28,13 @@ def unseen(side=23):
 
 
 def forget():
-    """Push out the routes that are kept though nobody holds them."""
+    """Push out the paths that are kept though nobody holds them."""
     for _ in range(building._KEPT_UNUSED):
-        routes_of(unseen(2))
+        fastest_paths_of(unseen(2))
 
 
-def contents(routes):
-    return [array.tobytes() for array in routes]
+def contents(paths):
+    return [array.tobytes() for array in paths]
 
 
 @pytest.fixture
@@ -45,16 +51,16 @@ def builds(monkeypatch):
 
 
 @pytest.mark.parametrize("labels", [False, True])
-def test_saved_routes_are_not_built_again_and_keep_their_type(labels, builds):
+def test_saved_paths_are_not_built_again_and_keep_their_type(labels, builds):
     network = unseen()
-    first = contents(routes_of(network, labels=labels))
+    first = contents(fastest_paths_of(network, labels=labels))
     forget()
 
-    again = routes_of(network, labels=labels)
+    again = fastest_paths_of(network, labels=labels)
 
     assert contents(again) == first
     assert builds.count(23 * 23) == 1
-    assert numba.typeof(again) == numba.typeof(routes_of(unseen(2)))
+    assert numba.typeof(again) == numba.typeof(fastest_paths_of(unseen(2)))
 
 
 @pytest.mark.parametrize(
@@ -70,26 +76,26 @@ def test_saved_routes_are_not_built_again_and_keep_their_type(labels, builds):
 )
 def test_a_damaged_file_is_built_again(damage, cache):
     network = unseen()
-    first = contents(routes_of(network))
+    first = contents(fastest_paths_of(network))
     forget()
     (file,) = cache.iterdir()
     whole = file.read_bytes()
     file.write_bytes(damage(whole))
 
-    assert contents(routes_of(network)) == first
+    assert contents(fastest_paths_of(network)) == first
     assert file.read_bytes() == whole
 
 
-def test_routes_work_without_a_writable_cache(cache):
+def test_paths_work_without_a_writable_cache(cache):
     cache.write_text("A file stands where the folder would.")
     network = unseen()
 
-    assert routes_of(network).to_units[0, 1] == 2**15  # 0.125 km
+    assert fastest_paths_of(network).to_units[0, 1] == 2**15  # 0.125 km
     assert is_built(network)
 
 
 def test_a_tiny_network_needs_no_file(cache):
-    routes_of(unseen(5))
+    fastest_paths_of(unseen(5))
 
     assert not cache.exists()
 
@@ -107,14 +113,14 @@ def test_the_files_used_longest_ago_make_room(cache, monkeypatch):
     assert sorted(file.name for file in cache.iterdir()) == ["new", "used"]
 
 
-def test_routes_stay_shared_while_held_and_are_freed_afterwards():
+def test_paths_stay_shared_while_held_and_are_freed_afterwards():
     network = unseen(4)
     assert not is_built(network)
-    held = routes_of(network)
+    held = fastest_paths_of(network)
     forget()
 
     assert is_built(network)
-    assert routes_of(network).to_ticks is held.to_ticks
+    assert fastest_paths_of(network).to_ticks is held.to_ticks
 
     del held
     forget()
@@ -127,19 +133,19 @@ def test_threads_that_ask_at_once_share_one_build(builds, monkeypatch):
 
     def ask(_):
         together.wait()
-        return routes_of(network)
+        return fastest_paths_of(network)
 
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(ask, range(4)))
 
     assert builds == [16]
-    assert all(routes is answers[0] for routes in answers)
+    assert all(paths is answers[0] for paths in answers)
 
 
 def test_the_memory_of_tables_is_known_before_they_are_built():
     network = unseen()
 
-    estimate = routes_bytes(network)
+    estimate = fastest_paths_bytes(network)
 
     assert not is_built(network)
-    assert estimate == sum(array.nbytes for array in routes_of(network))
+    assert estimate == sum(array.nbytes for array in fastest_paths_of(network))

@@ -10,13 +10,13 @@ from openhail_core import DataError, OpenhailError
 from openhail_core.routing import (
     contraction,
     distances_km,
+    fastest_paths_of,
     labels,
-    path,
-    paths,
     rounded_edges,
-    routes_of,
     snap,
     times_s,
+    trace_path,
+    trace_paths,
 )
 from tests.routing.networks import grid, network_of, one_way
 
@@ -53,34 +53,34 @@ def best_paths(network, start):
 @each_network
 def test_times_are_those_of_dijkstra_on_the_unrounded_edges(network, as_labels):
     expected = dijkstra(csr_array((network.edge_s, (network.edge_from, network.edge_to))))
-    routes, (a, b) = routes_of(network, labels=as_labels), all_pairs(network)
+    paths, (a, b) = fastest_paths_of(network, labels=as_labels), all_pairs(network)
 
-    assert (len(routes.labels) > 0) == (len(routes.to_ticks) == 0) == as_labels
-    assert times_s(routes, a, b) == pytest.approx(expected, abs=0.001)
-    assert (times_s(routes, a, b) == times_s(routes, b, a).T).all()
+    assert (len(paths.labels) > 0) == (len(paths.to_ticks) == 0) == as_labels
+    assert times_s(paths, a, b) == pytest.approx(expected, abs=0.001)
+    assert (times_s(paths, a, b) == times_s(paths, b, a).T).all()
 
 
 @each_kind
 @each_network
 def test_paths_are_the_fastest_then_the_shortest_then_by_the_lowest_nodes(network, as_labels):
-    routes, goals = routes_of(network, labels=as_labels), np.arange(len(network.node_km))
+    paths, goals = fastest_paths_of(network, labels=as_labels), np.arange(len(network.node_km))
 
     for start in goals[::3]:
-        nodes, offsets = paths(routes, start, goals)
+        nodes, offsets = trace_paths(paths, start, goals)
         walks = [list(walk) for walk in np.split(nodes, offsets[1:-1])]
-        answers = times_s(routes, start, goals), distances_km(routes, start, goals), walks
+        answers = times_s(paths, start, goals), distances_km(paths, start, goals), walks
 
         assert dict(enumerate(zip(*answers, strict=True))) == best_paths(network, start)
 
 
 @pytest.mark.parametrize("network", [one_way(5, 150), grid(12, (10, 20), (0.125, 0.25))])
 def test_tables_and_labels_give_identical_answers_and_are_one_type(network):
-    tables, hubs = routes_of(network), routes_of(network, labels=True)
+    tables, hubs = fastest_paths_of(network), fastest_paths_of(network, labels=True)
     a, b = all_pairs(network)
 
     assert (times_s(tables, a, b) == times_s(hubs, a, b)).all()
     assert (distances_km(tables, a, b) == distances_km(hubs, a, b)).all()
-    assert np.array_equal(paths(tables, a[::9], b)[0], paths(hubs, a[::9], b)[0])
+    assert np.array_equal(trace_paths(tables, a[::9], b)[0], trace_paths(hubs, a[::9], b)[0])
     assert numba.typeof(tables) == numba.typeof(hubs)
 
 
@@ -90,28 +90,28 @@ def test_labels_are_right_where_too_many_streets_meet_to_search_round_them():
     network = network_of(rng.random((110, 2)), {pair: (rng.integers(1, 99), 1) for pair in pairs})
     expected = dijkstra(csr_array((network.edge_s, (network.edge_from, network.edge_to))))
 
-    assert (times_s(routes_of(network, labels=True), *all_pairs(network)) == expected).all()
+    assert (times_s(fastest_paths_of(network, labels=True), *all_pairs(network)) == expected).all()
 
 
 @each_network
 def test_the_bounds_and_the_triangle_inequality_hold_exactly(network):
-    routes, (a, b) = routes_of(network), all_pairs(network)
-    seconds, constants = times_s(routes, a, b), routes.constants[0]
+    paths, (a, b) = fastest_paths_of(network), all_pairs(network)
+    seconds, constants = times_s(paths, a, b), paths.constants[0]
     line_km = np.linalg.norm(network.node_km[a] - network.node_km[b], axis=-1)
 
     assert ((seconds[:, :, None] + seconds[None]).min(axis=1) == seconds).all()
     assert (line_km / constants["top_km_per_s"] <= seconds).all()
     assert seconds.max() <= constants["most_s"]
-    assert distances_km(routes, a, b).max() <= constants["most_km"]
+    assert distances_km(paths, a, b).max() <= constants["most_km"]
 
 
 def test_each_node_lists_its_outgoing_and_incoming_edges():
     network = one_way(0)
-    routes, (edge_s, edge_km) = routes_of(network), rounded_edges(network)
+    paths, (edge_s, edge_km) = fastest_paths_of(network), rounded_edges(network)
 
-    for index, node in enumerate(routes.nodes):
-        out = routes.edges[node["first_out"] : node["end_out"]]
-        into = routes.incoming[node["first_in"] : node["end_in"]]
+    for index, node in enumerate(paths.nodes):
+        out = paths.edges[node["first_out"] : node["end_out"]]
+        into = paths.incoming[node["first_in"] : node["end_in"]]
         leaves, reaches = network.edge_from == index, network.edge_to == index
         assert list(out["to_node"]) == list(network.edge_to[leaves])
         assert list(out["km"]) == list(edge_km[leaves])
@@ -122,18 +122,18 @@ def test_each_node_lists_its_outgoing_and_incoming_edges():
 @each_kind
 def test_a_very_slow_edge_that_no_path_uses_does_no_harm(as_labels):
     edges = {(0, 1): (86_400, 900), (0, 2): (5, 1), (2, 1): (5, 1), (1, 0): (5, 1)}
-    routes = routes_of(network_of([(0, 0), (0, 1), (1, 0)], edges), labels=as_labels)
+    paths = fastest_paths_of(network_of([(0, 0), (0, 1), (1, 0)], edges), labels=as_labels)
 
-    assert list(path(routes, 0, 1)) == [0, 2, 1]
-    assert routes.constants[0]["most_km"] == 3
+    assert list(trace_path(paths, 0, 1)) == [0, 2, 1]
+    assert paths.constants[0]["most_km"] == 3
 
 
 def test_networks_that_tables_cannot_hold_exactly_get_labels():
     spokes = {pair: (7, 1) for node in range(1, 300) for pair in [(0, node), (node, 0)]}
-    star = routes_of(network_of([(node, 0) for node in range(300)], spokes))
-    vast = routes_of(grid(3, seconds=(20_000.25,), km=(300.5,)))
+    star = fastest_paths_of(network_of([(node, 0) for node in range(300)], spokes))
+    vast = fastest_paths_of(grid(3, seconds=(20_000.25,), km=(300.5,)))
 
-    assert list(path(star, 1, 299)) == [1, 0, 299]
+    assert list(trace_path(star, 1, 299)) == [1, 0, 299]
     assert len(vast.labels) > 0
     assert (times_s(vast, 0, 8), distances_km(vast, 0, 8)) == (80_001, 1202)
 
@@ -143,7 +143,7 @@ def test_networks_that_tables_cannot_hold_exactly_get_labels():
 )
 def test_a_network_whose_paths_would_overflow_is_refused(seconds, km, message):
     with pytest.raises(DataError, match=message):
-        routes_of(grid(5 if km == 1 else 7, (seconds,), (km,)))
+        fastest_paths_of(grid(5 if km == 1 else 7, (seconds,), (km,)))
 
 
 @pytest.mark.parametrize(
@@ -153,28 +153,28 @@ def test_a_network_whose_labels_outgrow_their_memory_is_refused(module, limit, m
     monkeypatch.setattr(module, limit, 50)
 
     with pytest.raises(DataError, match="do not fit in memory"):
-        routes_of(one_way(99), labels=True)
+        fastest_paths_of(one_way(99), labels=True)
 
 
 def test_a_large_network_that_thickens_as_it_is_contracted_is_refused(monkeypatch):
     monkeypatch.setattr(contraction, "_MOST_CROWDED_NODES", 20)
 
-    routes_of(grid(30, np.linspace(10, 30, 99)), labels=True)
+    fastest_paths_of(grid(30, np.linspace(10, 30, 99)), labels=True)
     with pytest.raises(DataError, match="between distant nodes"):
-        routes_of(one_way(98, 1500), labels=True)
+        fastest_paths_of(one_way(98, 1500), labels=True)
 
 
 @pytest.mark.parametrize("node", [-1, 49, 1.5, [0, 2**40], "3"])
 def test_what_is_not_a_node_is_refused(node):
     with pytest.raises(OpenhailError, match="from 0 to 48"):
-        times_s(routes_of(grid(7)), 0, node)
+        times_s(fastest_paths_of(grid(7)), 0, node)
 
 
 def test_no_questions_get_no_answers():
-    routes = routes_of(grid(7))
+    paths = fastest_paths_of(grid(7))
 
-    assert times_s(routes, [], []).shape == snap(routes, np.empty((0, 2))).shape == (0,)
-    assert [list(part) for part in paths(routes, [], [])] == [[], [0]]
+    assert times_s(paths, [], []).shape == snap(paths, np.empty((0, 2))).shape == (0,)
+    assert [list(part) for part in trace_paths(paths, [], [])] == [[], [0]]
 
 
 LAYOUTS = {
@@ -188,12 +188,14 @@ LAYOUTS = {
 @pytest.mark.parametrize("node_km", LAYOUTS.values(), ids=LAYOUTS)
 def test_snapping_finds_the_nearest_node_and_the_lowest_on_a_tie(node_km):
     rng, count = np.random.default_rng(1), len(node_km)
-    routes = routes_of(network_of(node_km, {(n, (n + 1) % count): (9, 1) for n in range(count)}))
+    paths = fastest_paths_of(
+        network_of(node_km, {(n, (n + 1) % count): (9, 1) for n in range(count)})
+    )
     near = [rng.normal(0, spread, (100, 2)) for spread in (1e-4, 1, 30, 1e9, 1e120)]
     points = np.vstack([node_km, rng.integers(-4, 20, (300, 2)) / 16, *near])
 
     expected = ((points[:, None] - node_km) ** 2).sum(axis=-1).argmin(axis=1)
 
-    assert (snap(routes, points) == expected).all()
-    assert snap(routes, points[1]).shape == ()
-    assert list(snap(routes, [(np.nan, 0), (0, np.inf), (-np.inf, np.nan), (1e308, 1)])) == [0] * 4
+    assert (snap(paths, points) == expected).all()
+    assert snap(paths, points[1]).shape == ()
+    assert list(snap(paths, [(np.nan, 0), (0, np.inf), (-np.inf, np.nan), (1e308, 1)])) == [0] * 4

@@ -63,7 +63,7 @@ def test_sessions_share_one_preparation_and_one_count_and_outlast_a_kill(server)
         ]
     envs = [each.result() for each in opening]
     assert server.log().count("Preparing the engine for") == 1
-    tables_bytes = routing.routes_bytes(server.scenario.layout.streets)
+    tables_bytes = routing.fastest_paths_bytes(server.scenario.layout.streets)
     counted_bytes = 3 * estimate_memory_bytes(server.scenario) + tables_bytes
     assert server.metric("openhail_session_memory_bytes") == pytest.approx(counted_bytes, abs=900)
     agent = Episode(server, FLEET, scenario=STREETS)

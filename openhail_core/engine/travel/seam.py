@@ -52,7 +52,7 @@ def row_limits(travel: Travel) -> dict[str, int]:
     if not isinstance(travel, Streets):
         return {}
     names = ("node", "to_node", "next_node", "origin_node", "destination_node")
-    return dict.fromkeys(names, len(travel.routes.nodes)) | {"edge": len(travel.routes.edges)}
+    return dict.fromkeys(names, len(travel.paths.nodes)) | {"edge": len(travel.paths.edges)}
 
 
 # Places: the one nearest to a point; one of an observation; those that rows hold.
@@ -65,7 +65,7 @@ end_of = specialised(Streets, streets.end_of, plane.end_of)
 put_end = specialised(Streets, streets.put_end, plane.put_end)
 origin_of = specialised(Streets, streets.origin_of, plane.origin_of)
 destination_of = specialised(Streets, streets.destination_of, plane.destination_of)
-# Moves a request's ends to places, and gives it its length unless it keeps a recorded one.
+# Moves a request's ends to where riders board, and gives it a length unless it keeps its own.
 snap_request = specialised(Streets, streets.snap_request, plane.snap_request)
 
 # The way from one place to another, which need not equal the way back. `effort_to` suits loops

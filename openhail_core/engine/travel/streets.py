@@ -17,8 +17,9 @@ from openhail_core.engine.travel.plane import straight_km
 from openhail_core.engine.travel.terms import CONSTANTS, Drive, Place, Progress
 from openhail_core.engine.travel.time_of_day import odometer, set_paces, time_after
 from openhail_core.routing import queries
-from openhail_core.routing.building import routes_of
-from openhail_core.routing.queries import TICK_S, Routes
+from openhail_core.routing.building import fastest_paths_of
+from openhail_core.routing.queries import TICK_S, FastestPaths
+from openhail_core.scenario.city_format import read_only
 from openhail_core.scenario.clock import INSTANT_S
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema.records import record
@@ -35,31 +36,41 @@ _VEHICLES_A_PART, _TICKS_A_PART = 64, 160  # 2,000 vehicles fetch a whole row of
 
 class Streets(NamedTuple):
     constants: np.ndarray  # (1,) CONSTANTS
-    routes: Routes
+    paths: FastestPaths
+    node_boards: np.ndarray  # (n,) uint8
 
 
 def build_streets(scenario: Scenario) -> Streets:
     layout, table = scenario.layout, np.zeros(1, CONSTANTS)
     assert layout.streets is not None
-    routes, constants = routes_of(layout.streets), table[0]
+    paths, constants = fastest_paths_of(layout.streets), table[0]
     set_paces(constants, layout.street_pace, 1.0)
-    edges, node_km = routes.edges, layout.streets.node_km
+    edges, node_km = paths.edges, layout.streets.node_km
     line_km = np.hypot(*(node_km[edges["to_node"]] - node_km[edges["from_node"]]).T)
     constants["km_per_line_km"] = (edges["km"] / line_km).min()
     constants["usual_km_per_effort"] = edges["km"].sum() / edges["time_s"].sum()
-    constants["line_km_per_effort"] = routes.constants[0]["top_km_per_s"]
-    constants["longest_km"] = routes.constants[0]["most_km"]
-    return Streets(table, routes)
+    constants["line_km_per_effort"] = paths.constants[0]["top_km_per_s"]
+    constants["longest_km"] = paths.constants[0]["most_km"]
+    boards = layout.streets.node_boards
+    if scenario.rules_version < 3:
+        boards = read_only(np.ones_like(boards))
+    return Streets(table, paths, boards)
 
 
 @inlined
 def _place(streets: Streets, node: int) -> Place:
-    return Place(streets.routes.nodes[node]["x_km"], streets.routes.nodes[node]["y_km"], node)
+    return Place(streets.paths.nodes[node]["x_km"], streets.paths.nodes[node]["y_km"], node)
 
 
 @inlined
 def snap(streets: Streets, x_km: float, y_km: float) -> Place:
-    return _place(streets, queries.nearest_node(streets.routes, x_km, y_km))
+    return _place(streets, queries.nearest_node(streets.paths, x_km, y_km))
+
+
+@inlined
+def _kerb(streets: Streets, x_km: float, y_km: float) -> Place:
+    node = queries.nearest_marked_node(streets.paths, streets.node_boards, x_km, y_km)
+    return _place(streets, node)
 
 
 @inlined
@@ -70,7 +81,7 @@ def place_at(streets: Streets, points_km: np.ndarray, nodes: np.ndarray, index: 
 @inlined
 def observed_place(streets: Streets, x_km: float, y_km: float, node: int) -> Place:
     # Anybody may have made the observation.
-    return Place(x_km, y_km, min(max(as_int(node), 0), len(streets.routes.nodes) - 1))
+    return Place(x_km, y_km, min(max(as_int(node), 0), len(streets.paths.nodes) - 1))
 
 
 @inlined
@@ -106,8 +117,8 @@ def destination_of(streets: Streets, request: RequestRow) -> Place:
 
 @inlined
 def snap_request(streets: Streets, request: RequestRow) -> None:
-    origin = snap(streets, request["origin_x_km"], request["origin_y_km"])
-    end = snap(streets, request["destination_x_km"], request["destination_y_km"])
+    origin = _kerb(streets, request["origin_x_km"], request["origin_y_km"])
+    end = _kerb(streets, request["destination_x_km"], request["destination_y_km"])
     request["origin_x_km"], request["origin_y_km"], request["origin_node"] = origin
     request["destination_x_km"], request["destination_y_km"], request["destination_node"] = end
     request["distance_km"] = distance_km(streets, origin, end)
@@ -115,28 +126,28 @@ def snap_request(streets: Streets, request: RequestRow) -> None:
 
 @inlined
 def distance_km(streets: Streets, start: Place, end: Place) -> float:
-    return queries.route_km(streets.routes, start.node, end.node)
+    return queries.path_km(streets.paths, start.node, end.node)
 
 
 @inlined
 def effort_to(streets: Streets, start: Place, end: Place) -> float:
-    return queries.route_s(streets.routes, start.node, end.node)
+    return queries.path_s(streets.paths, start.node, end.node)
 
 
 @inlined
 def effort_from(streets: Streets, start: Place, end: Place) -> float:
-    return queries.route_from_s(streets.routes, start.node, end.node)
+    return queries.path_from_s(streets.paths, start.node, end.node)
 
 
 @inlined
 def prefetch_trip(streets: Streets, request: RequestRow) -> None:
-    if queries.has_table(streets.routes):
-        prefetch_row(streets.routes.to_ticks[request["destination_node"]], request["origin_node"])
+    if queries.has_table(streets.paths):
+        prefetch_row(streets.paths.to_ticks[request["destination_node"]], request["origin_node"])
 
 
 @inlined
 def prefetch_ways_from(streets: Streets, request: RequestRow, part: int) -> None:
-    from_ticks, first = streets.routes.from_ticks, 2 * _TICKS_A_CACHE_LINE * part
+    from_ticks, first = streets.paths.from_ticks, 2 * _TICKS_A_CACHE_LINE * part
     if first < len(from_ticks):
         for node in (first, first + _TICKS_A_CACHE_LINE):
             prefetch_row(from_ticks[request["origin_node"]], node)
@@ -145,10 +156,10 @@ def prefetch_ways_from(streets: Streets, request: RequestRow, part: int) -> None
 
 @inlined
 def prefetch_course(streets: Streets, course: CourseRow) -> None:
-    routes, node = streets.routes, as_int(course["next_node"])
-    prefetch_row(routes.nodes, node)
-    if queries.has_table(routes):
-        prefetch_row(routes.to_exits[course["to_node"]], node)
+    paths, node = streets.paths, as_int(course["next_node"])
+    prefetch_row(paths.nodes, node)
+    if queries.has_table(paths):
+        prefetch_row(paths.to_exits[course["to_node"]], node)
 
 
 @inlined
@@ -159,13 +170,13 @@ def drive(streets: Streets, start: Place, end: Place) -> Drive:
 @inlined
 def trip_of(streets: Streets, request: RequestRow) -> Drive:
     ends = as_int(request["origin_node"]), as_int(request["destination_node"])
-    return Drive(request["distance_km"], queries.route_s(streets.routes, *ends))
+    return Drive(request["distance_km"], queries.path_s(streets.paths, *ends))
 
 
 @inlined
 def fill_distances_km(streets: Streets, start: Place, ends: np.ndarray, out_km: np.ndarray) -> None:
     for end in range(len(out_km)):
-        out_km[end] = queries.route_km(streets.routes, start.node, as_int(ends[2, end]))
+        out_km[end] = queries.path_km(streets.paths, start.node, as_int(ends[2, end]))
 
 
 @inlined
@@ -199,12 +210,12 @@ def progress(streets: Streets, course: CourseRow, time_s: float) -> Progress:
 
 @inlined
 def drive_on(streets: Streets, course: CourseRow, time_s: float) -> float:
-    routes, end = streets.routes, as_int(course["to_node"])
+    paths, end = streets.paths, as_int(course["to_node"])
     while course["next_node"] != end:
         if course["next_s"] + INSTANT_S > time_s:
             return course["next_s"] + INSTANT_S
-        course["edge"] = queries.next_edge(routes, as_int(course["next_node"]), end)
-        edge = routes.edges[course["edge"]]
+        course["edge"] = queries.next_edge(paths, as_int(course["next_node"]), end)
+        edge = paths.edges[course["edge"]]
         course["next_node"] = edge["to_node"]
         course["next_km"] += edge["km"]
         course["next_effort"] += edge["time_s"]
@@ -230,9 +241,9 @@ def position_on_edge(
 ) -> tuple[float, float]:
     if course["edge_end_s"] <= time_s:
         return turn.x_km, turn.y_km
-    constants, edge = streets.constants[0], streets.routes.edges[course["edge"]]
+    constants, edge = streets.constants[0], streets.paths.edges[course["edge"]]
     left = odometer(constants, course["edge_end_s"]) - odometer(constants, time_s)
-    return _along(streets.routes.nodes, edge, max(1.0 - left / edge["time_s"], 0.0))
+    return _along(streets.paths.nodes, edge, max(1.0 - left / edge["time_s"], 0.0))
 
 
 @inlined
@@ -241,9 +252,9 @@ def position_on_way(
 ) -> tuple[float, float, float]:
     node, km = start.node, 0.0
     while node != end.node:
-        edge = streets.routes.edges[queries.next_edge(streets.routes, node, end.node)]
+        edge = streets.paths.edges[queries.next_edge(streets.paths, node, end.node)]
         if effort < edge["time_s"]:
-            x_km, y_km = _along(streets.routes.nodes, edge, effort / edge["time_s"])
+            x_km, y_km = _along(streets.paths.nodes, edge, effort / edge["time_s"])
             return x_km, y_km, km + edge["km"] * effort / edge["time_s"]
         node, km, effort = as_int(edge["to_node"]), km + edge["km"], effort - edge["time_s"]
     return end.x_km, end.y_km, km
@@ -269,7 +280,7 @@ def widest_gap_in_km(streets: Streets, km: float) -> float:
 @inlined
 def gap_to(streets: Streets, start: Place, end: Place) -> float:
     # A gap is the effort here, or without a table the least that the straight line allows.
-    if queries.has_table(streets.routes):
+    if queries.has_table(streets.paths):
         return effort_to(streets, start, end)
     return _line_gap(streets, start.x_km, start.y_km, end)
 
@@ -290,8 +301,8 @@ def flag_within(
     widest: float,
     flags: np.ndarray,
 ) -> None:
-    if queries.has_table(streets.routes):
-        table = streets.routes.to_ticks
+    if queries.has_table(streets.paths):
+        table = streets.paths.to_ticks
         most_ticks = np.int32(np.floor(min(max(-1.0, widest / TICK_S), 2.0**31 - 1)))
         _flag_by_table(table[end.node], table[next_end.node], nodes, most_ticks, flags)
         return

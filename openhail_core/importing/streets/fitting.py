@@ -10,8 +10,8 @@ from scipy.optimize import minimize
 from openhail_core.errors import DataError
 from openhail_core.importing.streets.cleaning import storable_s
 from openhail_core.importing.streets.held_out import line_errors, street_errors
+from openhail_core.importing.streets.paths import path_edges, path_km
 from openhail_core.importing.streets.places import FAR_KM, points_in_zones, snap
-from openhail_core.importing.streets.routes import route_edges, route_km
 from openhail_core.scenario.city import City
 from openhail_core.scenario.clock import HOUR_S
 from openhail_core.scenario.streets import StreetNetwork
@@ -63,9 +63,9 @@ def fit_times(
     design = _design(streets)
     edge_s = streets.edge_s
     for round_ in range(ROUNDS):
-        routes = route_edges(streets, edge_s, *_likeliest_ends(streets, edge_s, fitted).T)
-        new_s, factors = _solve(streets.edge_s, design, routes, fitted.records)
-        # Half a step, or routes would swing between whichever streets were fastest last time.
+        paths = path_edges(streets, edge_s, *_likeliest_ends(streets, edge_s, fitted).T)
+        new_s, factors = _solve(streets.edge_s, design, paths, fitted.records)
+        # Half a step, or paths would swing between whichever streets were fastest last time.
         edge_s = np.sqrt(edge_s * new_s) if round_ else new_s
     streets = replace(streets, edge_s=storable_s(new_s), speed_factor_by_hour=factors)
     return streets, {
@@ -116,11 +116,11 @@ def _affordable(streets: StreetNetwork, trips: _Trips) -> _Trips:
 
 
 def _likeliest_ends(streets: StreetNetwork, edge_s: np.ndarray, trips: _Trips) -> np.ndarray:
-    """Return (N, 2) nodes: of each trip's guesses, that whose route is nearest its distance."""
+    """Return (N, 2) nodes: of each trip's guesses, that whose path is nearest its distance."""
     count, _, guesses = trips.node.shape
     if guesses == 1:
         return trips.node[..., 0]
-    km = route_km(streets, edge_s, trips.node[:, 0].ravel(), trips.node[:, 1].ravel())
+    km = path_km(streets, edge_s, trips.node[:, 0].ravel(), trips.node[:, 1].ravel())
     km, recorded_km = km.reshape(count, guesses), trips.records["distance_km"][:, None]
     miss = np.nan_to_num(abs(km - recorded_km) / (km + recorded_km))
     return trips.node[np.arange(count), :, np.where(km > 0, miss, np.inf).argmin(axis=1)]
@@ -150,16 +150,16 @@ def _design(streets: StreetNetwork) -> sparse.csr_array:
 
 
 def _solve(
-    file_s: np.ndarray, design: sparse.csr_array, routes: sparse.csr_array, records: np.ndarray
+    file_s: np.ndarray, design: sparse.csr_array, paths: sparse.csr_array, records: np.ndarray
 ) -> tuple[np.ndarray, tuple[float, ...]]:
-    """Return the edges' base seconds and the hours' speed factors, for routes that stay fixed."""
-    moves = routes @ file_s > 0
+    """Return the edges' base seconds and the hours' speed factors, for paths that stay fixed."""
+    moves = paths @ file_s > 0
     if not moves.any():
         raise DataError("Every trip begins and ends at one node, so times cannot be fitted.")
-    routes, records = routes[moves], records[moves]
+    paths, records = paths[moves], records[moves]
     log_duration = np.log(records["duration_s"])
     hour = ((records["start_s"] + records["duration_s"] / 2) // HOUR_S % 24).astype(int)
-    level_s = file_s * np.exp(np.median(log_duration - np.log(routes @ file_s)))
+    level_s = file_s * np.exp(np.median(log_duration - np.log(paths @ file_s)))
     hour_steps = np.eye(24) - np.roll(np.eye(24), 1, axis=1)
 
     def unpack(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -167,7 +167,7 @@ def _solve(
 
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
         edge_s, log_slowness = unpack(weights)
-        trip_s = routes @ edge_s
+        trip_s = paths @ edge_s
         miss = (np.log(trip_s) + log_slowness[hour] - log_duration) / TRIP_SPREAD
         # Square near zero and straight beyond, so that a meter left running pulls little.
         softened = np.sqrt(1 + miss**2)
@@ -175,7 +175,7 @@ def _solve(
         steps = hour_steps @ weights[:24]
         loss = 2 * softened.sum() + (steps @ steps + weights[24:] @ weights[24:]) / 2
         by_hour = SPREAD_BETWEEN_HOURS * np.bincount(hour, pull, 24) + hour_steps.T @ steps
-        by_factor = design.T @ (edge_s * (routes.T @ (pull / trip_s))) + weights[24:]
+        by_factor = design.T @ (edge_s * (paths.T @ (pull / trip_s))) + weights[24:]
         return loss, np.concatenate([by_hour, by_factor])
 
     start = np.zeros(24 + design.shape[1])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from openhail_core.importing.streets.routes import route_edges
+from openhail_core.importing.streets.paths import path_edges
 from openhail_core.importing.travel import FEWEST_TRIPS_IN_AN_HOUR
 from openhail_core.scenario.clock import HOUR_S
 from openhail_core.scenario.streets import StreetNetwork
@@ -24,10 +24,10 @@ def median_errors(records: np.ndarray, time_s: np.ndarray, km: np.ndarray) -> Er
 
 def street_errors(streets: StreetNetwork, records: np.ndarray, node: np.ndarray) -> Errors:
     """`node` is (N, 2): where each trip begins and ends."""
-    routes = route_edges(streets, streets.edge_s, *node.T)
+    paths = path_edges(streets, streets.edge_s, *node.T)
     factors = np.array(streets.speed_factor_by_hour or [1.0] * 24)
-    time_s = _driving_s(routes @ streets.edge_s, records["start_s"], factors)
-    return median_errors(records, time_s, routes @ streets.edge_km)
+    time_s = _driving_s(paths @ streets.edge_s, records["start_s"], factors)
+    return median_errors(records, time_s, paths @ streets.edge_km)
 
 
 def line_errors(

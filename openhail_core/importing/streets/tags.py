@@ -83,6 +83,14 @@ def way_direction(tags: Mapping[str, str]) -> Direction:
     return direction(tags.get("oneway", "")) or (Direction.FORWARD if implied else Direction.BOTH)
 
 
+def lets_riders_board(tags: Mapping[str, str]) -> bool:
+    """Nobody boards where any part of a street is a motorway, a ramp or a tunnel."""
+    return not (
+        any(kind == "motorway" or kind.endswith("_link") for kind in _values(tags["highway"]))
+        or set(_values(tags.get("tunnel", ""))) - {"", "no"}
+    )
+
+
 def is_open_to_taxis(tags: Mapping[str, str]) -> bool:
     if tags.get("area") == "yes" or tags.get("oneway") == CHANGING:
         return False

@@ -43,10 +43,10 @@ def estimate_memory_bytes(scenario: Scenario, num_envs: int = 1) -> int:
 def estimate_shared_bytes(scenario: Scenario) -> dict[str, int]:
     """What all sessions on one street network share, by the network's digest."""
     streets = scenario.layout.streets
-    return {streets.digest: _routes_bytes(streets)} if streets else {}
+    return {streets.digest: _fastest_paths_bytes(streets)} if streets else {}
 
 
-_routes_bytes = functools.lru_cache(maxsize=8)(routing.routes_bytes)
+_fastest_paths_bytes = functools.lru_cache(maxsize=8)(routing.fastest_paths_bytes)
 
 
 def estimate_env_bytes(scenario: Scenario) -> int:

@@ -42,7 +42,7 @@ def require_prepared(scenario: Scenario, choices: bool = False) -> None:
         async def get_ready() -> None:
             await _join(engine, keys)
             if streets and not routing.is_built(streets):  # The city has been replaced meanwhile.
-                await in_thread(routing.routes_of, streets)
+                await in_thread(routing.fastest_paths_of, streets)
 
         raise NotReadyError(get_ready)
 

@@ -17,7 +17,9 @@ def plan_of(env: OpenhailEnv, vehicle: int) -> dict[str, Any]:
         return {"stops": [], "route_km": []}
     if streets:
         ends = np.append(seen["V.turn_node"][vehicle], seen["stops.node"][to_come])
-        way_km = streets.node_km[routing.paths(routing.routes_of(streets), ends[:-1], ends[1:])[0]]
+        way_km = streets.node_km[
+            routing.trace_paths(routing.fastest_paths_of(streets), ends[:-1], ends[1:])[0]
+        ]
     stops = zip(
         seen["stops.request"][to_come], seen["stops.change"][to_come], points_km, strict=True
     )

@@ -64,7 +64,7 @@ class SlowModel:
 
     def _requests(self):
         given, travel = self.scenario.demand.requests, self.world.travel
-        ends = [list(map(travel.snap, each)) for each in (given.origin_km, given.destination_km)]
+        ends = [list(map(travel.kerb, each)) for each in (given.origin_km, given.destination_km)]
         trips_km = None if self.scenario.travel.streets or self.world.pools else given.distance_km
         count = len(given.time_s)
         rows = zip(

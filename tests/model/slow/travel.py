@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 from tests.model.slow.by_time import INSTANT_S, ByTime
@@ -24,6 +24,8 @@ class Plane:
 
     def snap(self, point):
         return tuple(point)
+
+    kerb = snap
 
     def distance_km(self, start, end):
         east, north = end[0] - start[0], end[1] - start[1]
@@ -56,6 +58,7 @@ class Streets:
     def __init__(self, scenario):
         network = scenario.load_streets()
         self.nodes = [tuple(point) for point in network.node_km.tolist()]
+        self.kerbs = list(compress(self.nodes, network.node_boards))
         self.index = {point: node for node, point in enumerate(self.nodes)}
         columns = (network.edge_from, network.edge_to, network.edge_s, network.edge_km)
         self.edges = {
@@ -84,7 +87,10 @@ class Streets:
         return self.ways_to[self.index[tuple(end)]][self.index[tuple(start)]]
 
     def snap(self, point):
-        return min(self.nodes, key=lambda at: (at[0] - point[0]) ** 2 + (at[1] - point[1]) ** 2)
+        return _nearest(self.nodes, point)
+
+    def kerb(self, point):
+        return _nearest(self.kerbs, point)
 
     def distance_km(self, start, end):
         return self._way(start, end)[1]
@@ -120,6 +126,10 @@ class Streets:
             place, time_s, km = there, self.pace.gained_by_s(time_s, edge_s), km + edge_km
             edge = here, there, time_s
         return Progress(place, max(time_s, until_s), km, edge)
+
+
+def _nearest(places, point):
+    return min(places, key=lambda at: (at[0] - point[0]) ** 2 + (at[1] - point[1]) ** 2)
 
 
 def _between(start, end, share):

@@ -12,7 +12,7 @@ from openhail_core.scenario.streets import StreetNetwork
 NODES_AT_ONCE = 8_000_000
 
 
-def route_edges(
+def path_edges(
     streets: StreetNetwork, edge_s: np.ndarray, origin: np.ndarray, destination: np.ndarray
 ) -> csr_array:
     """Return a (pairs, edges) matrix with a one for each edge of each pair's fastest path."""
@@ -21,7 +21,7 @@ def route_edges(
     return csr_array((np.ones(len(pair)), (pair, edge)), (len(origin), len(edge_s)))
 
 
-def route_km(
+def path_km(
     streets: StreetNetwork, edge_s: np.ndarray, origin: np.ndarray, destination: np.ndarray
 ) -> np.ndarray:
     km = np.zeros(len(origin))

@@ -1,4 +1,4 @@
-"""Building and asking a network's fastest paths: `python benchmarks/routes.py [NODES]`."""
+"""Building and asking a network's fastest paths: `python benchmarks/fastest_paths.py [NODES]`."""
 
 import sys
 import tempfile
@@ -12,7 +12,14 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from units import measure_unit_s
 
-from openhail_core.routing import disk_cache, paths, routes_bytes, routes_of, snap, times_s
+from openhail_core.routing import (
+    disk_cache,
+    fastest_paths_bytes,
+    fastest_paths_of,
+    snap,
+    times_s,
+    trace_paths,
+)
 from openhail_core.scenario.streets import StreetNetwork
 
 BLOCK_KM = 0.125
@@ -47,20 +54,20 @@ def cpu_s(work: Callable[[], object]) -> float:
 
 
 def report(name: str, network: StreetNetwork) -> None:
-    build_s = cpu_s(lambda: routes_of(network))
-    routes, rng = routes_of(network), np.random.default_rng(0)
-    a, b = rng.integers(len(routes.nodes), size=(2, QUERIES))
+    build_s = cpu_s(lambda: fastest_paths_of(network))
+    paths, rng = fastest_paths_of(network), np.random.default_rng(0)
+    a, b = rng.integers(len(paths.nodes), size=(2, QUERIES))
     points_km = network.node_km[a] + rng.normal(0, 0.05, (QUERIES, 2))
-    edges = len(paths(routes, a[:2000], b[:2000])[0]) - 2000
+    edges = len(trace_paths(paths, a[:2000], b[:2000])[0]) - 2000
     calls = {
-        "a time": (lambda: times_s(routes, a, b), QUERIES),
-        "a next edge": (lambda: paths(routes, a[:2000], b[:2000]), edges),
-        "a snap": (lambda: snap(routes, points_km), QUERIES),
+        "a time": (lambda: times_s(paths, a, b), QUERIES),
+        "a next edge": (lambda: trace_paths(paths, a[:2000], b[:2000]), edges),
+        "a snap": (lambda: snap(paths, points_km), QUERIES),
     }
     print(
-        f"{name}, {len(routes.nodes):,} nodes: built in {build_s:.1f} s",
-        f"{sum(array.nbytes for array in routes) / 1e6:.0f} MB",
-        f"estimated {routes_bytes(network) / 1e6:.0f} MB",
+        f"{name}, {len(paths.nodes):,} nodes: built in {build_s:.1f} s",
+        f"{sum(array.nbytes for array in paths) / 1e6:.0f} MB",
+        f"estimated {fastest_paths_bytes(network) / 1e6:.0f} MB",
         *(
             f"{what} {min(cpu_s(call) for _ in range(3)) / count * 1e9:,.0f} ns"
             for what, (call, count) in calls.items()
@@ -71,7 +78,7 @@ def report(name: str, network: StreetNetwork) -> None:
 
 def main(count: int) -> None:
     print(f"One unit is {measure_unit_s():.2f} s. Times are CPU time, for random pairs of nodes.")
-    routes_of(generate("even", 9), labels=True)  # Compiling is no part of a build.
+    fastest_paths_of(generate("even", 9), labels=True)  # Compiling is no part of a build.
     with (
         tempfile.TemporaryDirectory() as empty,
         mock.patch.object(disk_cache, "folder", return_value=Path(empty)),
