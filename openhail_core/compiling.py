@@ -14,14 +14,12 @@ import numpy as np
 
 from openhail_core.errors import require_engine
 
-try:
-    import numba
-    from numba import extending
+require_engine()
 
-    from openhail_core.kernel_cache import KernelCache
-except ModuleNotFoundError:
-    require_engine()
-    raise
+import numba  # noqa: E402
+from numba import extending  # noqa: E402
+
+from openhail_core.kernel_cache import KernelCache  # noqa: E402
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

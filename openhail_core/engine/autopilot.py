@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 from openhail_core.engine.state.derived import (
     ASK_ALWAYS,
@@ -30,14 +31,25 @@ class Autopilot:
     batch: bool = False
     ready_soc: float = -1.0
     rebalance_wait_share: float = math.inf  # infinite for no rebalancing at all
+    # The addresses of compiled functions, or 0. The first takes (world, state, matching), and fills
+    # `state.serve` in place of the rule. The second takes (world, state) before the rule's moves.
+    ride_hook: int = 0
+    move_hook: int = 0
+    hook_data: int = 0  # an address for their own use
+    orders_moves: bool = True  # whether the rule gives any reposition order
+
+    def explain(self, error: Exception) -> Exception:
+        """Return what to raise for an error that came from a hook."""
+        return error
 
     def write_to(self, row: Row) -> None:
-        for name, value in vars(self).items():
-            row[name] = value
+        for name in _WRITTEN:
+            row[name] = getattr(self, name)
         # A dispatcher leaves alone every vehicle that is not at the end of a ride.
         row["watch_soc"] = -1.0 if self.asks == ASK_AS_DISPATCHER else self.low_soc
 
 
+_WRITTEN = tuple(vars(Autopilot()))
 DISPATCHERS = {
     "nearest": Autopilot(NEAREST_RULE, ASK_AS_DISPATCHER, LOW_SOC),
     "random": Autopilot(RANDOM_RULE, ASK_AS_DISPATCHER),
@@ -45,9 +57,12 @@ DISPATCHERS = {
 }
 
 
-def dispatcher_autopilot(name: str | None, scenario: Scenario) -> Autopilot:
+def dispatcher_autopilot(name: Any, scenario: Scenario) -> Autopilot:
+    """`name` is None, one of DISPATCHERS, or a `Scored` controller."""
     if name is None:
         return Autopilot()
+    if hasattr(name, "as_dispatcher"):
+        return name.as_dispatcher(scenario)
     if not isinstance(name, str) or name not in DISPATCHERS:
         raise ScenarioError(f"dispatcher is {name!r}. Choose from: {', '.join(DISPATCHERS)}.")
     if DISPATCHERS[name].rule == INSERTION_RULE:

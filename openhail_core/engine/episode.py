@@ -98,9 +98,14 @@ class Episode:
         if len(self.vehicle_rewards) and not only_check:
             self.vehicle_rewards.fill(0.0)
         mode = step.CHECK if only_check else step.STEP
-        outcome = self._step(
-            self.world, self.state, self.matching, self.buffer, serve, reposition, asked_s, mode
-        )
+        state = self.state
+        try:
+            outcome = self._step(
+                self.world, state, self.matching, self.buffer, serve, reposition, asked_s, mode
+            )
+        except Exception as error:  # Only a hook raises, and it leaves the step half done.
+            self._state, self.running = None, False
+            raise self.autopilot.explain(error) from error
         fault, epoch, now_s = outcome[:3]
         if fault != orders.FEASIBLE:
             self._raise(fault, self.state, serve, reposition)

@@ -154,5 +154,8 @@ class ObservedState:
             locations["capacity"] = block["chargers.capacity"]
             measure_reserves(world.travel, world.near_sites, locations)
         autopilot.write_to(self._state.control[0]["autopilot"])
-        arguments = world, self._state, self._scratch[1]
+        self._rebuild()
+
+    def _rebuild(self) -> None:
+        arguments = self._world, self._state, self._scratch[1]
         direct(reconstruct, *arguments, kind=self._records.kind)(*arguments)

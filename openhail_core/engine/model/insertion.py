@@ -182,6 +182,17 @@ def _draft(tours: Tours, vehicle: int, first: int, second: int, trip: Drive) -> 
     return Draft(vehicle, count + 2, first)
 
 
+@inlined
+def draft_quoted(
+    world: World, state: State, vehicle: int, index: int, quoted: Row
+) -> tuple[Draft, Fault, float]:
+    """Write and time the stops of a quote for the request last quoted. Returns the km added too."""
+    trip = seam.trip_of(world.travel, state.requests[index])
+    plan = _draft(state.tours, vehicle, quoted["first"], quoted["second"], trip)
+    fault, added_km = stops.judge_draft(world, state, plan, FALSE)
+    return plan, fault, added_km
+
+
 @kernel
 def insert(world: World, state: State, vehicle: int, row: int, keeps_reserve: bool) -> Fault:
     """Give a vehicle the request in a row, if that is feasible."""
@@ -191,9 +202,7 @@ def insert(world: World, state: State, vehicle: int, row: int, keeps_reserve: bo
     quoted = tours.quotes[0]
     if quoted["cost"] == math.inf:
         return Fault(NO_INSERTION, vehicle, row, 1.0 * quoted["lacks_energy"])
-    trip = seam.trip_of(world.travel, state.requests[index])
-    plan = _draft(tours, vehicle, quoted["first"], quoted["second"], trip)
-    fault, added_km = stops.judge_draft(world, state, plan, FALSE)
+    plan, fault, added_km = draft_quoted(world, state, vehicle, index, quoted)
     stops.count_ride(world, state, vehicle, index, as_int(1))
     stops.adopt_draft(world, state, plan, added_km)
     if len(state.logs.decisions):

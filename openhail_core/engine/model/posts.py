@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from openhail_core.compiling import kernel, merged
+from openhail_core.compiling import inlined, kernel, merged
 from openhail_core.engine.model.charging import charge_duration_s
 from openhail_core.engine.model.jobs import mark_all_dirty, queue_up, stop_job
 from openhail_core.engine.model.queues import comes_later, unsettle
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.support import work_lists
+from openhail_core.engine.support.rows import LocationRow, ParameterRow, SpecRow, VehicleRow
 from openhail_core.engine.support.scalars import as_int
 from openhail_core.engine.support.work_lists import UNSETTLED
 from openhail_core.engine.travel.nearby import measure_reserves
@@ -19,6 +20,26 @@ from openhail_core.schema.codes import NONE
 _ROUNDING_KW = 1e-6
 
 
+@inlined
+def rating_kw(site: LocationRow, spec: SpecRow) -> float:
+    return min(site["power_kw"], spec["charge_kw"])
+
+
+@inlined
+def posts_within_limit(parameters: ParameterRow, site: LocationRow, power_kw: float) -> int:
+    """How many vehicles of one rating can charge at a site at once."""
+    return as_int(min(site["capacity"], (parameters["site_limit_kw"] + _ROUNDING_KW) / power_kw))
+
+
+@inlined
+def plug_in(
+    parameters: ParameterRow, spec: SpecRow, car: VehicleRow, power_kw: float, now_s: float
+) -> None:
+    car["job"], car["power_kw"] = codes.CHARGING, power_kw
+    car["end_kwh"] = max(parameters["target_soc"] * spec["battery_kwh"], car["energy_kwh"])
+    car["end_s"] = now_s + charge_duration_s(parameters, spec, car)
+
+
 @merged
 def hand_out_posts(world: World, state: State) -> None:
     """Plug in the head of the queue wherever a post is free and the site has the power."""
@@ -28,14 +49,12 @@ def hand_out_posts(world: World, state: State) -> None:
         while site["queue"] > 0 and site["occupancy"] < site["capacity"]:
             vehicle = as_int(site["first"])
             car, spec = state.fleet[vehicle], world.specs[vehicle]
-            power_kw = min(site["power_kw"], spec["charge_kw"])
+            power_kw = rating_kw(site, spec)
             if site["load_kw"] + power_kw > parameters["site_limit_kw"] + _ROUNDING_KW:
                 break
             stop_job(world, state, vehicle)
-            car["job"], car["power_kw"] = codes.CHARGING, power_kw
+            plug_in(parameters, spec, car, power_kw, tally["now_s"])
             site["load_kw"] += power_kw
-            car["end_kwh"] = max(parameters["target_soc"] * spec["battery_kwh"], car["energy_kwh"])
-            car["end_s"] = tally["now_s"] + charge_duration_s(parameters, spec, car)
             site["occupancy"] += 1
             tally["charges"] += 1
         site["unsettled"] = False

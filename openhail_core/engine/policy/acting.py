@@ -12,6 +12,7 @@ from openhail_core.engine.policy import insertion_moves, nearest_from_state, poo
 from openhail_core.engine.policy.losses import reason_for_loss
 from openhail_core.engine.state.derived import INSERTION_RULE, State, Tours
 from openhail_core.engine.support.matching import Matching
+from openhail_core.engine.support.pointers import call_at
 from openhail_core.engine.world import World
 from openhail_core.schema import codes
 
@@ -26,7 +27,10 @@ def _give_single_rides(
     check: tuple[bool, bool, np.ndarray, float],
 ) -> bool:
     is_strict, only_check, reposition, asked_s = check
-    if by_rule:
+    hook = state.control[0]["autopilot"]["ride_hook"]
+    if by_rule and hook:
+        call_at(hook, (world, state, matching))
+    elif by_rule:
         nearest_from_state.choose_rides(world, state, matching)
     if is_strict:
         fault = orders.first_fault(world, state, reposition, asked_s)
@@ -81,8 +85,17 @@ def _pooled_reason(tours: Tours, world: World, state: State, row: int) -> int:
 # Returns False, having changed nothing, if it was only to check the action or strict mode refuses
 # it. `check` is whether to be strict, whether only to check, and the rest of the action.
 give_rides = specialised(Tours, _give_pooled_rides, _give_single_rides)
-order_moves_by_rule = specialised(Tours, _pooled_moves, _nearest_moves)
+_order_moves = specialised(Tours, _pooled_moves, _nearest_moves)
 _reason_for_loss = specialised(Tours, _pooled_reason, _single_reason)
+
+
+@inlined
+def order_moves_by_rule(tours: Tours | None, world: World, state: State, agents_turn: bool) -> None:
+    autopilot = state.control[0]["autopilot"]
+    if autopilot["move_hook"]:
+        call_at(autopilot["move_hook"], (world, state))
+    if autopilot["orders_moves"]:
+        _order_moves(tours, world, state, agents_turn)
 
 
 @kernel

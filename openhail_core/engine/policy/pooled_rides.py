@@ -20,6 +20,7 @@ from openhail_core.engine.support.matching import (
     choose_vehicles,
     would_rank,
 )
+from openhail_core.engine.support.pointers import call_at
 from openhail_core.engine.support.scalars import FALSE, TRUE, as_int
 from openhail_core.engine.travel import seam
 from openhail_core.engine.world import World
@@ -37,6 +38,9 @@ def give_rides(world: World, state: State, matching: Matching, by_rule: bool) ->
     autopilot, pools = control["autopilot"], world.parameters[0]["pools"]
     if state.tours.routes[0]:
         follow_routes(world, state)
+    if by_rule and autopilot["ride_hook"]:
+        call_at(autopilot["ride_hook"], (world, state, matching))
+        by_rule = FALSE
     by_cost = by_rule and autopilot["rule"] == INSERTION_RULE
     is_matched = by_rule and (autopilot["batch"] or not by_cost)
     if is_matched:

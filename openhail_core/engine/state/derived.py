@@ -24,7 +24,8 @@ ASK_ALWAYS, ASK_AS_DISPATCHER, ASK_AT_CLOCK, ASK_NEVER = range(4)
 
 # See autopilot.py.
 AUTOPILOT = record(
-    f8="low_soc watch_soc ready_soc rebalance_wait_share", i8="rule asks parks batch"
+    f8="low_soc watch_soc ready_soc rebalance_wait_share",
+    i8="rule asks parks batch orders_moves ride_hook move_hook hook_data",
 )
 # A vehicle's cheapest insertion of a request: before which stops its two go, and what that costs.
 QUOTE = record(f8="cost pickup_s", i8="first second lacks_energy")

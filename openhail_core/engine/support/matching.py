@@ -3,6 +3,7 @@
 Any other cost can stand in for a pickup's time.
 
 With k requests, each needs only its k earliest pickups: the others can take at most k - 1 of them.
+The light client runs this file uncompiled, for `match`.
 """
 
 import math
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openhail_core.compiling import inlined, kernel
+from openhail_core.compiling_if_able import inlined, kernel
 from openhail_core.schema.codes import NONE
 from openhail_core.schema.records import record
 

@@ -10,11 +10,12 @@ from openhail_core.engine.model.orders import FEASIBLE
 from openhail_core.engine.state.buffer import ObservationBuffer
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.support.matching import Matching
+from openhail_core.engine.support.pointers import bytes_of, load, store
 from openhail_core.engine.support.scalars import as_int
 from openhail_core.engine.world import World
 from openhail_core.schema import codes
 from openhail_core.setups.kernels.dialogue import BEGIN, NO_QUESTION, Dialogue
-from openhail_core.setups.kernels.intrinsics import bytes_of, claim, load, prefetch_lines, store
+from openhail_core.setups.kernels.intrinsics import claim, prefetch_lines
 from openhail_core.setups.kernels.questions import next_question
 
 # In place of an answer: leave this member as it is.
