@@ -9,16 +9,14 @@ from pathlib import Path
 import duckdb
 
 from openhail_core.experiments.results import Row
-from openhail_core.writing import replacing
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+from openhail_core.writing import inert_cell, replacing
 
 
 def write_csv(rows: list[Row], path: Path) -> None:
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(rows[0] if rows else ())
-        writer.writerows(map(_inert, row.values()) for row in rows)
+        writer.writerows(map(inert_cell, row.values()) for row in rows)
 
 
 def write_parquet(rows: list[Row], path: Path) -> None:
@@ -36,16 +34,6 @@ def write_parquet(rows: list[Row], path: Path) -> None:
         query = "FROM read_json(?, columns = ?, format = 'newline_delimited')"
         database.sql(query, params=[str(source), types]).write_parquet(str(target))
         shutil.copyfile(target, draft)
-
-
-def _inert(value: object) -> object:
-    """Keep a spreadsheet from running text as a formula."""
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
-        try:
-            float(value)
-        except ValueError:
-            return f"'{value}"
-    return value
 
 
 def _sql_type(kinds: set[type]) -> str:

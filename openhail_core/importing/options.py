@@ -8,7 +8,7 @@ from pathlib import Path
 from openhail_core.errors import DataError
 from openhail_core.importing.time_numbers import TimeNumbers
 from openhail_core.importing.times import is_possible
-from openhail_core.scenario.dates import DateOrder, parse_date
+from openhail_core.scenario.dates import DateOrder, possible_dates
 
 ENCODINGS = ("utf-8", "utf-16", "latin-1")
 DECIMAL_MARKS = ("point", "comma")
@@ -70,7 +70,7 @@ class ImportOptions:
         if self.date is None:
             return None
         orders = [DateOrder(self.date_order)] if self.date_order else DateOrder
-        days = {parse_date(str(self.date).upper(), order) for order in orders} - {None}
+        days = possible_dates(str(self.date), orders)
         day = days.pop() if len(days) == 1 else None
         if day is None or not is_possible((day - datetime.date(1970, 1, 1)).total_seconds()):
             raise DataError(f"--date is {self.date}. Give a day of 1980 to 2069, as YYYY-MM-DD.")

@@ -204,7 +204,7 @@ def _replay(scenario: Scenario, trips: np.ndarray, random: np.random.Generator) 
         )
         _set_end(requests, rows, end, points_km)
     if scenario.rules_version > 1:
-        trip_ends.fit_ends(city, trips, requests, random)
+        trip_ends.fit_ends(city, trips, requests, random, keeps_short=scenario.rules_version == 2)
     return requests
 
 

@@ -12,11 +12,16 @@ _SHRINKING_STEPS, _SHRINKING = 20, 0.75
 
 
 def fit_ends(
-    city: City, trips: np.ndarray, requests: np.ndarray, random: np.random.Generator
+    city: City,
+    trips: np.ndarray,
+    requests: np.ndarray,
+    random: np.random.Generator,
+    keeps_short: bool,
 ) -> None:
     """Change the ends in `requests` that `trips`, their records, give only as zones.
 
-    Where no two points of the zones are close enough, a trip gets about the closest.
+    Where no two points are close enough, the distance is not credible: the trip keeps its ends and
+    loses its distance. `keeps_short` is for old journals, in which it got the closest ends instead.
     """
     ends_km, distance_km = ends_of(requests), trips["distance_km"]
     is_open = np.isnan(ends_of(trips)[..., 0])
@@ -34,6 +39,9 @@ def fit_ends(
         rows = too_long(rows)
     if len(rows):
         ends_km[rows] = _drawn_together(city, trips[rows], ends_km[rows], zones[rows])
+    if not keeps_short:
+        short = line_km(ends_km) > distance_km
+        ends_km[short], requests["distance_km"][short] = ends_of(requests[short]), np.nan
     for column, name in enumerate(("origin", "destination")):
         requests[f"{name}_x_km"], requests[f"{name}_y_km"] = ends_km[:, column].T
 

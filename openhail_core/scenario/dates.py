@@ -1,6 +1,7 @@
 """Dates as people write them."""
 
 import re
+from collections.abc import Iterable
 from datetime import date
 from enum import StrEnum
 
@@ -39,3 +40,8 @@ def parse_date(text: str, order: DateOrder) -> date | None:
         return date(int(year) + 2000 * (len(year) == 2), int(month), int(day))
     except (ValueError, OverflowError):
         return None
+
+
+def possible_dates(text: str, orders: Iterable[DateOrder] = DateOrder) -> set[date]:
+    """Return what a text may mean: no date, one, or two if it is ambiguous."""
+    return set(filter(None, (parse_date(text.strip().upper(), order) for order in orders)))

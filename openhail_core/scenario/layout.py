@@ -10,6 +10,7 @@ from openhail_core.errors import ScenarioError
 from openhail_core.scenario.clock import HOUR_S, daily_schedule
 from openhail_core.scenario.keys import Fleet, Outage, ScenarioKeys, check_length
 from openhail_core.scenario.streets import StreetNetwork
+from openhail_core.scenario.zones import grid_km_per_line_km
 
 # From `time_s` on, `location` has `posts` posts in service.
 CAPACITY_CHANGE = np.dtype([("time_s", "f8"), ("location", "i4"), ("posts", "i4")])
@@ -44,7 +45,7 @@ class Layout:
         return (self.area_km[0] + self.area_km[1]) / 2
 
 
-def build_layout(scenario: ScenarioKeys) -> Layout:
+def build_layout(scenario: ScenarioKeys, rules_version: int) -> Layout:
     location_km, posts, power_kw = _place_locations(scenario)
     given_km, speeds = _given_points(scenario, location_km), _speeds_by_time(scenario)
     streets, paces, speed_kmh = scenario.load_streets(), None, scenario.fleet.speed_kmh
@@ -79,7 +80,7 @@ def build_layout(scenario: ScenarioKeys) -> Layout:
         consumption_kwh_per_km=per_vehicle("consumption_kwh_per_km"),
         charge_kw=per_vehicle("charge_kw"),
         seats=np.nan_to_num(per_vehicle("seats"), nan=np.inf),
-        detour_factor=_detour_factor(scenario),
+        detour_factor=_detour_factor(scenario, rules_version),
         speed_kmh=daily_schedule(speeds, speed_kmh),
         streets=streets,
         street_pace=daily_schedule(paces, 1.0),
@@ -190,11 +191,15 @@ def capacity_changes_of(outages: tuple[Outage, ...], posts: np.ndarray) -> np.nd
     return np.array(changes, CAPACITY_CHANGE)
 
 
-def _detour_factor(scenario: ScenarioKeys) -> float:
+def _detour_factor(scenario: ScenarioKeys, rules_version: int) -> float:
     factor = 1.0 if scenario.travel.streets else scenario.travel.detour_factor
-    if factor == "city":
-        return max(1.0, _from_city(scenario, "travel.detour_factor", "city", "detour_factor"))
-    return factor
+    if factor != "city":
+        return factor
+    recorded = _from_city(scenario, "travel.detour_factor", "city", "detour_factor")
+    # The recorded distances already include the way round the blocks.
+    if (angle_deg := scenario.travel.grid_angle_deg) is not None and rules_version > 2:
+        recorded /= grid_km_per_line_km(scenario.load_city(), angle_deg)
+    return max(1.0, recorded)
 
 
 def _speeds_by_time(scenario: ScenarioKeys) -> dict[str, float] | None:

@@ -36,7 +36,7 @@ class Scenario(ScenarioKeys):
     @cached_property
     def layout(self) -> Layout:
         """What is the same in every episode, as arrays."""
-        return build_layout(self)
+        return build_layout(self, self._rules_version)
 
     @cached_property
     def geography(self) -> "Geography":

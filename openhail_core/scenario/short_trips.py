@@ -1,15 +1,11 @@
 """Trips whose distance is less than the straight line on which their fare is paid."""
 
-import datetime
 import functools
-import itertools
 import warnings
 
 import numpy as np
 
 from openhail_core.scenario.city import City
-from openhail_core.scenario.city_checks import days_of
-from openhail_core.scenario.clock import DAY_S, DAY_START_S
 from openhail_core.scenario.settings import Scenario
 
 _ROUNDING_KM = 0.001
@@ -21,6 +17,10 @@ _INSIDE_KM = 1e-5
 def line_km(ends_km: np.ndarray) -> np.ndarray:
     """The straight lines of trips whose origins and destinations are given as (n, 2, 2)."""
     return np.hypot(*(ends_km[:, 1] - ends_km[:, 0]).T)
+
+
+def is_short(ends_km: np.ndarray, distance_km: np.ndarray) -> np.ndarray:
+    return line_km(ends_km) > distance_km + _ROUNDING_KM
 
 
 def ends_of(trips: np.ndarray) -> np.ndarray:
@@ -50,48 +50,18 @@ def closest_ends(city: City, trips: np.ndarray) -> np.ndarray:
 
 
 def warn_of_short_trips(scenario: Scenario) -> None:
-    """Such a trip earns its fare for less driving than is possible. Streets use no distances."""
-    demand = scenario.demand
-    if scenario.travel.streets:
+    """A listed distance is the user's own word, so it stands. Streets use no distances."""
+    given = scenario.demand.requests
+    if scenario.travel.streets or not (given and given.distance_km):
         return
-    if (given := demand.requests) and given.distance_km:
-        ends_km = np.stack([given.origin_km, given.destination_km], axis=1)
-        short = int((line_km(ends_km) > np.add(given.distance_km, _ROUNDING_KM)).sum())
-        counted = f"demand.requests.distance_km makes {short:,} of {len(ends_km):,} trips"
-        advice = "Correct those distances, or leave distance_km out."
-    elif demand.replay_day:
-        city, horizon, short, total = scenario.load_city(), scenario.horizon, 0, 0
-        days = range(days_of(scenario).start, days_of(scenario).stop + 1)
-        for first, day in itertools.product(demand.replay_days, days):
-            clock_s, is_short = _short_on(city, first + datetime.timedelta(day))
-            time_s = clock_s + day * DAY_S - DAY_START_S
-            within = (time_s >= horizon.start_s) & (time_s < horizon.end_s)
-            short, total = short + int(is_short[within].sum()), total + int(within.sum())
-        counted = f"demand.replay_day has {short:,} of {total:,} trips recorded as"
-        advice = "To have distances worked out instead, import the trips without that column."
-    else:
-        return
-    if short:
+    ends_km = np.stack([given.origin_km, given.destination_km], axis=1)
+    if short := int(is_short(ends_km, np.array(given.distance_km)).sum()):
         warnings.warn(
-            f"{counted} shorter than the straight line on which their fare is paid. {advice}",
+            f"demand.requests.distance_km makes {short:,} of {len(ends_km):,} trips shorter than "
+            "the straight line on which their fare is paid. Correct those distances, or leave "
+            "distance_km out.",
             stacklevel=3,
         )
-
-
-@functools.lru_cache(maxsize=8)
-def _short_on(city: City, date: datetime.date) -> tuple[np.ndarray, np.ndarray]:
-    """The times of a date's trips, and which are too short wherever in their zones they end."""
-    trips = city.recorded_trips(date)
-    ends_km = ends_of(trips)
-    # A trip that can join one pair of its zones' points needs no search for the closest.
-    for end, zones in enumerate((trips["origin_zone"], trips["destination_zone"])):
-        if (is_open := np.isnan(ends_km[:, end, 0])).any():
-            ends_km[is_open, end] = _outline_points(city)[zones[is_open], 0]
-    is_short = line_km(ends_km) > trips["distance_km"] + _ROUNDING_KM
-    if len(doubtful := trips[is_short]):
-        least_km = line_km(closest_ends(city, doubtful))
-        is_short[is_short] = least_km > doubtful["distance_km"] + _ROUNDING_KM
-    return trips["time_s"].copy(), is_short
 
 
 def _closest_pair(outlines_km: np.ndarray, origin: int, destination: int) -> np.ndarray:

@@ -104,6 +104,18 @@ def zones_of(city: City) -> Zones:
     return Zones(city.zone_ids, city.triangles_km, city.triangle_zone)
 
 
+@functools.lru_cache(maxsize=8)
+def grid_km_per_line_km(city: City, angle_deg: float) -> float:
+    """How much a grid of streets lengthens the city's trips, which run in their own directions."""
+    centres = zones_of(city).centres_km @ (1, 1j)
+    lines = centres[city.demand_destination] - centres[city.demand_origin]
+    lines *= city.demand_count * np.exp(1j * np.radians(angle_deg))
+    if not lines.any():
+        return 4 / np.pi  # the mean over all directions
+    # Rounded, since the fingerprint of a snapshot must be the same on every machine.
+    return round(float((abs(lines.real) + abs(lines.imag)).sum() / abs(lines).sum()), 6)
+
+
 def _expand(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return every pair of an index i and a rank below `counts[i]`."""
     owner = np.repeat(np.arange(len(counts)), counts)

@@ -10,7 +10,7 @@ from openhail_core.scenario.clock import HOUR_S, INSTANT_S
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import codes
 from openhail_core.schema.records import REQUEST, STRETCH, Log
-from openhail_core.writing import replacing
+from openhail_core.writing import inert_cell, replacing
 
 Table = dict[str, np.ndarray]
 
@@ -41,15 +41,8 @@ def write_tables(tables: Mapping[str, Table], folder: Path) -> None:
         ):
             writer = csv.writer(file)
             writer.writerow(table)
-            writer.writerows(zip(*map(_as_text_for_spreadsheets, columns), strict=True))
-
-
-def _as_text_for_spreadsheets(column: np.ndarray) -> list[object]:
-    """A zone's id comes from the user's file, and must not be taken for a formula."""
-    return [
-        f"'{value}" if type(value) is str and value.startswith(("=", "+", "-", "@")) else value
-        for value in column.tolist()
-    ]
+            cells = (map(inert_cell, column.tolist()) for column in columns)
+            writer.writerows(zip(*cells, strict=True))
 
 
 def _columns(rows: np.ndarray, *names: str) -> Table:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from openhail_core.scenario.city import bundled_cities
 from openhail_core.scenario.city_format import LONGEST_TRIP_KM
 from openhail_core.scenario.clock import HOUR_S
 from openhail_core.scenario.quantities import MOST_SEATS
@@ -46,7 +47,9 @@ def observation_ranges(scenario: Scenario) -> dict[str, tuple[Any, Any]]:
     """Return the lowest and highest value of each field, by path."""
     layout, demand = scenario.layout, scenario.demand
     given_km = (demand.requests and demand.requests.distance_km) or [0.0]
-    recorded_km = max(*given_km, LONGEST_TRIP_KM if demand.replay_day else 0.0)
+    # `reset` can name a day of any imported city, which a client may not have.
+    may_replay = not demand.requests and scenario.city not in (None, *bundled_cities())
+    recorded_km = max(*given_km, LONGEST_TRIP_KM if may_replay else 0.0)
     (trip_km, drive_s), streets = longest_ride(layout, recorded_km), layout.streets
     least_kw = min(layout.power_kw.min(), layout.charge_kw.min())
     least_kw *= scenario.charging.taper_end_share if scenario.charging.taper_from_soc < 1 else 1

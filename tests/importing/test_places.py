@@ -1,5 +1,6 @@
 """Zones, grids, lots and charging stations."""
 
+import csv
 import zipfile
 
 import numpy as np
@@ -8,10 +9,12 @@ import pyproj
 import pytest
 import shapely
 
+from openhail_core import load_scenario, simulate
 from openhail_core.errors import DataError
 from openhail_core.importing import PortPower, import_stations
 from openhail_core.importing.zones import triangulate
 from openhail_core.scenario.city import bundled_cities, load_city
+from openhail_core.schema.log_tables import write_tables
 from tests.importing.helper import DAY, csv_text, run_import, square, write_geojson
 
 POINTS_HEADER = "pickup_time,pickup_lat,pickup_lon,dropoff_lat,dropoff_lon\n"
@@ -214,3 +217,19 @@ def test_stations_can_be_added_in_place_and_a_bad_file_changes_nothing(tmp_path)
     new = load_city(old.folder)
     assert new.stations.posts.sum() == 7
     assert len(new.recorded_trips(DAY)) == 3
+
+
+def test_a_zones_id_is_written_as_it_is_unless_it_could_be_a_formula(tmp_path):
+    zones = [({"id": id_}, square(west)) for id_, west in (("-5", -74.02), ("=1+1", -74.0))]
+    trips = "pickup_time,origin_zone,destination_zone\n2019-03-05 03:00:30,-5,=1+1\n"
+    _, city = run_import(tmp_path, trips, zones=write_geojson(tmp_path / "map.geojson", zones))
+    keys = {"demand": {"replay_day": "2019-03-05"}, "horizon": {"end_s": 60}}
+    scenario = load_scenario({"city": str(city.folder), **keys})
+
+    simulate(
+        scenario, "nearest", take_log=lambda log: write_tables(log.tables(), tmp_path / "tables")
+    )
+
+    with (tmp_path / "tables" / "requests.csv").open() as file:
+        (row,) = csv.DictReader(file)
+    assert (row["origin_zone"], row["destination_zone"]) == ("-5", "'=1+1")

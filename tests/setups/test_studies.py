@@ -129,8 +129,11 @@ def test_a_reset_replays_the_day_that_it_names_and_a_list_draws_among_its_own():
     for day, message in (("2020-01-01", "has none then"), ("5/3/2019", "ambiguous"), (3, "not a")):
         with pytest.raises(ScenarioError, match=message):
             env.reset(options={"replay_day": day})
-    with pytest.warns(UserWarning, match="'replay' of reset.*Choose from: replay_day"):
-        env.reset(options={"replay": "2019-03-06"})
+    with pytest.warns(UserWarning, match="'verbose' of reset.*Choose from: replay_day"):
+        env.reset(options={"verbose": True})
+    for misspelt in ({"replay": "2019-03-06"}, {"date": "2019-03-06"}, {"Replay-Day": 6}):
+        with pytest.raises(ScenarioError, match=r"of reset.*Choose from: replay_day"):
+            env.reset(options=misspelt)
 
     env = replaying(["2019-03-05", "2019-03-06"])
     days = [replayed_day(env.scenario, seed).day for seed in range(12)]
