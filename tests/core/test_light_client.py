@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 
 from openhail_core import load_scenario
 from tests.released.driving import drive_with
-from tests.released.helper import expected
+from tests.released.helper import SECOND, expected
 from tests.servers import shared_server
 
 ROOT = Path(__file__).parents[2]
@@ -65,9 +65,9 @@ def test_single_vector_and_async_envs_give_the_engines_episodes_and_masks(python
 
 
 def test_each_public_name_works_or_gives_the_install_command(python):
-    names = [n for n in expected("interface")["names"] if n.startswith("openhail_core")]
+    names = [n for n in expected("interface", SECOND)["names"] if n.startswith("openhail_core")]
     names = [name for name in names if "." not in name.partition(":")[2]]
-    names.remove("openhail_core.learning.training:Training")  # needs an extra in any install
+    names.remove("openhail_core.setups.sb3:Sb3VecEnv")  # needs an extra in any install
     code = f"""
 import importlib
 for name in {names}:

@@ -1,4 +1,4 @@
-"""The files that the first release wrote, and the results that it got from them."""
+"""The files that each release wrote, and the results that it got from them."""
 
 import functools
 import gzip
@@ -7,19 +7,43 @@ from pathlib import Path
 
 import pytest
 
-FILES = Path(__file__).parent / "files"
-# The release divided the time in queues by finished waits only, so its figure is not kept.
+FIRST, SECOND = RELEASES = ("f6d8489", "ac78ab4")
+# Figures that a release got wrong. The first divided the time in queues by finished waits only.
 CORRECTED = {"mean_queue_wait_s"}
+# Episodes whose course a corrected rule changes, each with that rule. Such an episode must open
+# as it was stored, and then plays on under today's rules.
+CORRECTED_COURSES = {}
+
+each_release = pytest.mark.parametrize("release", RELEASES)
+
+
+def files(release):
+    return Path(__file__).parent / "files" / release
+
+
+FILES = files(FIRST)
 
 
 @functools.cache
-def expected(part):
-    return json.loads(gzip.decompress((FILES / "expected" / f"{part}.json.gz").read_bytes()))
+def expected(part, release=FIRST):
+    path = files(release) / "expected" / f"{part}.json.gz"
+    return json.loads(gzip.decompress(path.read_bytes()))
 
 
-def located(keys):
+def each_case(part):
+    """Run a test for each release, and each name in one part of its expected results."""
+    cases = [(release, name) for release in RELEASES for name in expected(part, release)]
+    return pytest.mark.parametrize(("release", "name"), cases)
+
+
+def keeps_its_course(release, name):
+    return name.removesuffix("-from-snapshot") not in CORRECTED_COURSES.get(release, {})
+
+
+def located(keys, release=FIRST):
     """Return a scenario's keys with the stored city's folder in place of its name."""
-    return keys | {"city": str(FILES / "cities" / "town")} if keys.get("city") == "town" else keys
+    town = str(files(release) / "cities" / "town")
+    return keys | {"city": town} if keys.get("city") == "town" else keys
 
 
 def assert_holds(found, released, path=""):

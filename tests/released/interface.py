@@ -1,4 +1,4 @@
-"""Describes what OpenHail offers to programs. It runs on the first release and on today's code."""
+"""Describes what OpenHail offers to programs. It runs on a release and on today's code."""
 
 import dataclasses
 import inspect

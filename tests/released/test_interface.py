@@ -1,6 +1,6 @@
-"""A program written for the first release still finds every name that it was offered.
+"""A program written from the last release's manual still finds every name that it uses.
 
-To read the list: `zcat tests/released/files/expected/interface.json.gz | jq`.
+To read the list: `zcat tests/released/files/ac78ab4/expected/interface.json.gz | jq`.
 """
 
 import pkgutil
@@ -15,10 +15,12 @@ from openhail_core.controllers.registry import BUILT_IN
 from openhail_core.experiments.config import Config
 from openhail_server.settings import Settings
 from tests.released import interface
-from tests.released.helper import expected
+from tests.released.helper import SECOND, expected
 from tests.servers import shared_server
 
-RELEASED = expected("interface")
+RELEASED = expected("interface", SECOND)
+# The changelog has the upgrade step for each of these.
+CORRECTED_DEFAULTS = {"decisions.request_slots"}
 
 
 def assert_defaults_kept(found, released, where):
@@ -64,11 +66,13 @@ def test_the_commands_keep_their_arguments_and_flags():
 )
 def test_settings_keep_their_keys_and_defaults(part, model):
     found = interface.settings_keys(model)
-    assert {key: found.get(key) for key in RELEASED[part]} == RELEASED[part]
+    assert RELEASED[part].keys() - found.keys() == set()
+    kept = RELEASED[part].keys() - CORRECTED_DEFAULTS
+    assert {key: found[key] for key in kept} == {key: RELEASED[part][key] for key in kept}
 
 
 def test_the_bundled_scenarios_and_the_gymnasium_ids_remain():
-    assert [load_scenario(name).fleet.vehicles > 0 for name in RELEASED["scenarios"]] == [True] * 7
+    assert [load_scenario(name).fleet.vehicles > 0 for name in RELEASED["scenarios"]] == [True] * 13
     for name in ("Openhail-v0", "RemoteOpenhail-v0"):
         spec = gymnasium.spec(name)
         assert issubclass(pkgutil.resolve_name(spec.entry_point), gymnasium.Env)

@@ -1,4 +1,4 @@
-"""The first release's client drives today's server."""
+"""The last release's client drives today's server."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ import pytest
 
 from tests.released.driving import drive_with
 
-COMMIT = "f6d8489"
+COMMIT = "ac78ab4"
 PACKAGES = {
     "openhail_client": "client/openhail_client",
     "openhail_core": "openhail_core",

@@ -17,7 +17,7 @@ SMALL = {
 POOLED = {"extends": SMALL, "fleet": {"seats": 3}, "demand": {"max_delay_s": 500}}
 # A small imported city, with trips from 5 to 7 March 2019.
 REPLAYING = {
-    "city": str(Path(__file__).parents[1] / "released" / "files" / "cities" / "town"),
+    "city": str(Path(__file__).parents[1] / "released/files/f6d8489/cities" / "town"),
     "fleet": {"vehicles": 4},
     "infrastructure": {"locations": 3, "charging_sites": 1},
     "demand": {"requests_per_day": 20},

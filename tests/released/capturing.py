@@ -1,9 +1,10 @@
-"""Writes `files/`: one small file of every stored format, and the results that each leads to.
+"""What the scripts that capture each release's stored files have in common.
 
-It must run on the code of commit f6d8489, the first release, and refuses any other:
+A script writes `files/COMMIT/`: a small file of every format, and the results that each leads to.
+It must run on the code of its own commit, and refuses any other:
 
-    git worktree add ../released f6d8489 && make -C ../released setup
-    ../released/.venv/bin/python tests/released/capture.py [PART...]
+    git worktree add ../released COMMIT && make -C ../released setup
+    ../released/.venv/bin/python tests/released/capture_COMMIT.py [PART...]
 
 The files stand for what users have on their disks, so never write them again to make a test pass.
 """
@@ -19,6 +20,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -27,13 +29,13 @@ import numpy as np
 import yaml
 
 import openhail_core
-from openhail_client import RemoteOpenhailEnv, RemoteOpenhailVectorEnv
-from openhail_core import OpenhailEnv, load_scenario, make_controller, record, simulate
+from openhail_core import OpenhailEnv, load_scenario, make_controller, simulate
 from openhail_server.launch import local_server
 
-COMMIT = "f6d8489"
-FILES = Path(__file__).resolve().parent / "files"
 CHECKOUT = Path(openhail_core.__file__).resolve().parents[1]
+DESCRIBE = ["git", "-C", CHECKOUT, "describe", "--always", "--dirty", "--abbrev=7", "--exclude=*"]
+COMMIT = subprocess.run(DESCRIBE, capture_output=True, text=True).stdout.strip()
+FILES = Path(__file__).resolve().parent / "files" / COMMIT
 QUEUED = 2  # V.type
 
 PLAIN = {
@@ -82,21 +84,6 @@ REPLAY = {
 REPLAY_TIED = REPLAY | {"demand": {"replay_day": "2019-03-06", "max_wait_s": 900}}
 
 
-def tied(**decisions):
-    """Five requests at each of twelve instants, which is more than the slots hold."""
-    random = np.random.default_rng(5)
-    origin_km, destination_km = random.uniform(0, 3, (2, 60, 2)).round(3).tolist()
-    requests = {"origin_km": origin_km, "destination_km": destination_km}
-    requests["time_s"] = np.repeat(np.arange(1, 13) * 600, 5).tolist()
-    return {
-        "horizon": {"end_s": 8000},
-        "demand": {"requests": requests, "max_wait_s": 900},
-        "fleet": {"start": {"position_km": origin_km[:8], "energy_kwh": [9] * 8}},
-        "infrastructure": {"position_km": [[0, 0], [2, 3]], "posts": [1, 0]},
-        "decisions": decisions,
-    }
-
-
 def plain(value):
     return json.loads(json.dumps(value, default=lambda array: array.tolist()))
 
@@ -135,11 +122,10 @@ class Policy:
         return serve.tolist(), codes.tolist(), float(epoch)
 
 
-def capture_cities():
-    from openhail_core.scenario.city import bundled_cities, load_city
-    from openhail_core.scenario.importing import ImportOptions, import_trips
-
-    random, town = np.random.default_rng(1), fresh("cities") / "town"
+@contextmanager
+def town_files():
+    """Yield the zones, trips and stations of a made-up town."""
+    random = np.random.default_rng(1)
     with tempfile.TemporaryDirectory() as scratch:
         zones, trips, stations = (Path(scratch, n) for n in ("z.geojson", "t.csv", "s.csv"))
         features = []
@@ -162,10 +148,13 @@ def capture_cities():
                     ends = random.integers(1, 4, 2).tolist()
                     km = round(1.7 * abs(ends[0] - ends[1]) + random.uniform(0.2, 1.2), 2)
                     rows.writerow([start, start + timedelta(seconds=int(km * 200)), km, *ends])
-        options = ImportOptions(zones=zones, stations=stations, credit="Made up for the tests.")
-        import_trips([trips], town, options)
-    city = load_city(town)
-    sampled = REPLAY | {"demand": {"requests_per_day": 300}}
+        yield zones, trips, stations
+
+
+def describe_town(sampled):
+    from openhail_core.scenario.city import bundled_cities, load_city
+
+    city = load_city(FILES / "cities" / "town")
     days = {day: city.recorded_trips(datetime.fromisoformat(day).date()) for day in city.days}
     columns = ("time_s", "origin_zone", "destination_zone", "distance_km")
     content = {
@@ -178,14 +167,15 @@ def capture_cities():
     write_expected("cities", content)
 
 
-def capture_scenarios():
+def capture_scenarios(typed, all_keys, pinned, bundled, **more):
     folder = fresh("scenarios")
-    (folder / "typed.yaml").write_text(yaml.safe_dump(EVERY_OPTION, default_flow_style=None))
+    for name, keys in {"typed": typed, **more}.items():
+        (folder / f"{name}.yaml").write_text(yaml.safe_dump(keys, default_flow_style=None))
     (folder / "extending.yaml").write_text("extends: typed.yaml\nfleet: {vehicles: 14}\n")
-    (folder / "all-keys.json").write_text(json.dumps(load_scenario(KEPT).to_mapping()))
-    (folder / "pinned.json").write_text(json.dumps(load_scenario(BATCHES).pinned().to_mapping()))
+    (folder / "all-keys.json").write_text(json.dumps(load_scenario(all_keys).to_mapping()))
+    (folder / "pinned.json").write_text(json.dumps(load_scenario(pinned).pinned().to_mapping()))
     sources = {path.name: path for path in sorted(folder.iterdir())}
-    sources |= {name: name for name in ("manhattan-100", "manhattan-scarce", "manhattan-realistic")}
+    sources |= {name: name for name in bundled}
     content = {
         name: {each: simulate(source, each, seed=1).to_dict() for each in ("nearest", "random")}
         for name, source in sources.items()
@@ -197,41 +187,14 @@ def has_queue(env, observation):
     return (observation["V"]["type"] == QUEUED).sum() >= 2
 
 
-def has_outage(env, observation):
-    return 21_000 < observation["time"] < 27_000 and has_queue(env, observation)
-
-
-def has_chained_ride(env, observation):
-    rides = env.log().rides
-    served = rides[rides["vehicle"] >= 0]
-    return ((served["previous"] >= 0) & (served["pickup_s"] > observation["time"])).any()
-
-
-def has_kept_requests(env, observation):
-    return env._episode.state.tally[0]["waiting"] >= 3
-
-
 def is_halfway(env, observation):
     horizon = env.scenario.horizon
     return observation["time"] >= (horizon.start_s + horizon.end_s) / 2
 
 
-SNAPSHOTS = {
-    "at-reset": (PLAIN, None, lambda *_: True),
-    "queue": (PLAIN, None, has_queue),
-    "chained-rides": (PLAIN, None, has_chained_ride),
-    "outage": (EVERY_OPTION, None, has_outage),
-    "kept-requests": (KEPT, None, has_kept_requests),
-    "batches": (BATCHES, None, is_halfway),
-    "dispatcher": (EVERY_OPTION, "random", is_halfway),
-    "replayed-day": (REPLAY, None, is_halfway),
-    "at-horizon": (PLAIN, None, lambda env, seen: seen["time"] == env.scenario.horizon.end_s),
-}
-
-
-def capture_snapshots():
+def capture_snapshots(cases):
     folder, content = fresh("snapshots"), {}
-    for name, (keys, dispatcher, is_wanted) in SNAPSHOTS.items():
+    for name, (keys, dispatcher, is_wanted) in cases.items():
         env = OpenhailEnv(located(keys), dispatcher)
         policy, (observation, _), done = Policy(env.scenario), env.reset(seed=1), False
         while not is_wanted(env, observation):
@@ -253,6 +216,7 @@ class Session:
 
     def __init__(self, http, keys, session_id=None, **options):
         self.http, self.calls, self.members = http, [], options.get("num_envs", 1)
+        self.is_of_choices = options.pop("is_of_choices", False)
         self.id = session_id or self.send("/v1/sessions", {"scenario": keys, **options})["id"]
         self.path = f"/v1/sessions/{self.id}"
         self.twin = OpenhailEnv(located(keys), options.get("dispatcher"))
@@ -298,75 +262,17 @@ class Session:
             self.call(f"summary?member={member}")
 
 
-def start_sessions(http, url, clients):
-    """Yield sessions in mid-episode, by name."""
-    for name, keys, dispatcher, until in [
-        ("plain", PLAIN, None, is_halfway),
-        ("dispatcher", PLAIN, "nearest", is_halfway),
-        ("still-queued", EVERY_OPTION, None, has_outage),
-        ("kept-requests", KEPT, None, has_kept_requests),
-        ("too-few-slots", BATCHES, None, is_halfway),
-        ("shared-instants", tied(), None, is_halfway),
-        ("shared-instants-kept", tied(request_slots=2, keep_requests=True), None, is_halfway),
-        ("shared-instants-dispatcher", tied(), "nearest", is_halfway),
-        ("replayed-day", REPLAY, None, is_halfway),
-        ("replayed-quarter-hours", REPLAY_TIED, None, is_halfway),
-    ]:
-        session = Session(http, keys, dispatcher=dispatcher)
-        session.call("reset", {"seed": 1})
-        session.play(until)
-        yield name, session
-
-    session = Session(http, REPLAY_TIED, dispatcher="random")
-    session.call("reset", {"seed": 2})
-    for _ in range(2):
-        session.play()
-        session.call("reset", {})
-    session.play(is_halfway)
-    yield "three-episodes", session
-
-    session = Session(http, PLAIN)
-    session.call("reset", {"seed": 3})
-    session.play(has_queue)
-    saved = session.snapshot()
-    session.play()
-    session.call("restore", {"snapshot": saved, "redraw_seed": 4})
-    session.play(is_halfway)
-    yield "restored", session
-
-    # The Python client sends packed arrays, which its journals then hold.
-    env = RemoteOpenhailEnv(url, tied())
-    policy, (observation, _) = Policy(env.scenario), env.reset(seed=1)
-    while not is_halfway(env, observation):
-        observation = env.step(policy(observation))[0]
-    clients.append(env)
-    yield "python-client", Session(http, tied(), env.session_id)
-
-    envs = RemoteOpenhailVectorEnv(url, PLAIN, num_envs=3, dispatcher="nearest")
-    envs.reset(seed=5)
-    for step in range(22):  # through an autoreset
-        codes = np.zeros((3, 10), int)
-        codes[:, step % 10] = 2 * Policy(envs.scenario).sites[0] + 2
-        envs.step((np.full((3, 1), 10), codes, np.full(3, -1.0)))
-    clients.append(envs)
-    session_id = envs._session.link.session["id"]
-    yield "vector", Session(http, PLAIN, session_id, num_envs=3, dispatcher="nearest")
-
-
-def start_agents(http):
+def start_agents(http, scenarios):
     """Yield each agent's name, base URL and episode, and the tool calls that it has yet to make."""
     advance, finish = ("advance", {"epochs": 3}), ("advance", {"epochs": 100})
     orders = ("give_orders", {"orders": [{"vehicles": [0, 1, 2, 3], "to": 0, "charge": True}]})
     plan = {"plan": []}
+    fleets = [
+        (name, "/openhail", {"scenario": keys, "seed": 1}, [advance, orders][:calls], [finish])
+        for name, (keys, calls) in scenarios.items()
+    ]
     for name, base, options, made, to_make in [
-        ("agent", "/openhail", {"scenario": EVERY_OPTION, "seed": 1}, [advance, orders], [finish]),
-        (
-            "agent-shared-instants",
-            "/openhail",
-            {"scenario": tied(), "seed": 1},
-            [advance],
-            [finish],
-        ),
+        *fleets,
         ("agent-rail", "", {"split": "eval", "index": 0}, [("check_plan", plan)], None),
     ]:
         reset = http.post(f"{base}/reset", json=options | {"episode_id": name})
@@ -380,7 +286,7 @@ def start_agents(http):
         yield name, base, steps[len(made) :]
 
 
-def capture_journals():
+def capture_journals(start_sessions, agent_scenarios):
     """Each journal is kept twice: as every call since the opening, and as a snapshot and calls."""
     state, content = fresh("state"), {}
     for suffix, snapshot_every in (("", 20_000), ("-from-snapshot", 7)):
@@ -393,14 +299,15 @@ def capture_journals():
         ):
             clients = []
             sessions = dict(start_sessions(http, url, clients))
-            agents = [] if suffix else list(start_agents(http))
+            agents = [] if suffix else list(start_agents(http, agent_scenarios))
             shutil.copytree(live, state, dirs_exist_ok=True, ignore=shutil.ignore_patterns("lock"))
             for name, session in sessions.items():
                 # The last call comes again, as from a client that never got its reply.
                 del session.calls[:-1]
                 session.look()
-                session.play()
-                session.look()
+                if not session.is_of_choices:
+                    session.play()
+                    session.look()
                 if name == "plain":
                     session.call("reset", {})
                     session.look()
@@ -415,11 +322,6 @@ def capture_journals():
             for client in clients:
                 client.close()
     write_expected("journals", content)
-
-
-def capture_recordings():
-    recording = record(EVERY_OPTION, "nearest", seed=1)
-    recording.save(fresh("recordings") / "day.json.gz")
 
 
 def capture_checkpoints():
@@ -440,7 +342,7 @@ def capture_checkpoints():
     write_expected("checkpoints", content)
 
 
-def capture_experiments():
+def capture_experiment():
     from openhail_core.experiments.runner import run_experiment
     from openhail_core.experiments.statistics import summarise
 
@@ -465,9 +367,9 @@ def capture_experiments():
     write_expected("experiment", content)
 
 
-def capture_rail():
+def capture_rail(run_and_store):
     from openhail_rail import load_pack
-    from openhail_rail.entrants import built_in_entrant, run_and_store
+    from openhail_rail.entrants import built_in_entrant
     from openhail_rail.pack import write_pack
     from openhail_rail.solutions import load_solutions, write_solutions
 
@@ -483,27 +385,7 @@ def capture_rail():
         run_and_store(built_in_entrant(name, pack), pack, "eval", folder / "results")
 
 
-# Besides those in an `__all__`: what the docs, the examples and the entry points name.
-DOCUMENTED = """
-    openhail_cli.main:main
-    openhail_client.env:RemoteOpenhailEnv
-    openhail_client.vector:RemoteOpenhailVectorEnv
-    openhail_core.env.single:OpenhailEnv
-    openhail_core.env.vector:OpenhailVectorEnv
-    openhail_core.experiments.results:read_results
-    openhail_core.experiments.runner:run_experiment
-    openhail_core.experiments.statistics:summarise
-    openhail_core.learning.settings:Settings
-    openhail_core.learning.training:Training
-    openhail_server.launch:local_server
-"""
-WITH_ALL = """
-    openhail_client openhail_core openhail_core.env.wrappers openhail_core.scenario.importing
-    openhail_rail
-"""
-
-
-def capture_interface():
+def capture_interface(documented, with_all):
     import interface
 
     from openhail_core.controllers.registry import BUILT_IN
@@ -514,9 +396,10 @@ def capture_interface():
     pages = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("examples/*.py")]
     code = re.findall(r"```.*?```|`.*?`", "".join(page.read_text() for page in pages), re.DOTALL)
     words = set(re.findall(r"\w+", " ".join(code)))
-    names = DOCUMENTED.split()
-    for module in WITH_ALL.split():
-        names += [f"{module}:{name}" for name in importlib.import_module(module).__all__]
+    names = documented.split()
+    for module in with_all.split():
+        exported = importlib.import_module(module).__all__
+        names += [f"{module}:{name}" for name in exported if name in words]
     for name in list(names):
         # A member counts if OpenHail defines it and the docs name it.
         for base in getattr(pkgutil.resolve_name(name), "__mro__", ()):
@@ -540,28 +423,9 @@ def capture_interface():
     write_expected("interface", content)
 
 
-PARTS = {
-    "interface": capture_interface,
-    "cities": capture_cities,
-    "scenarios": capture_scenarios,
-    "snapshots": capture_snapshots,
-    "journals": capture_journals,
-    "recordings": capture_recordings,
-    "checkpoints": capture_checkpoints,
-    "experiment": capture_experiments,
-    "rail": capture_rail,
-}
-
-
-def main():
-    describe = ["git", "-C", CHECKOUT, "describe", "--always", "--dirty", "--exclude=*"]
-    found = subprocess.run(describe, capture_output=True, text=True).stdout.strip()
-    if not found.startswith(COMMIT) or found.endswith("dirty"):
-        sys.exit(f"This Python imports OpenHail from {CHECKOUT}, which is not commit {COMMIT}.")
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
+def main(commit, parts):
+    if commit != COMMIT:
+        sys.exit(f"This Python imports OpenHail from {CHECKOUT}, which is not commit {commit}.")
+    for part in sys.argv[1:] or parts:
+        parts[part]()
         print(f"Wrote {part}.", flush=True)
-
-
-if __name__ == "__main__":
-    main()

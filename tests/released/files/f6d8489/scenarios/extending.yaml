@@ -1,0 +1,2 @@
+extends: typed.yaml
+fleet: {vehicles: 14}
