@@ -99,10 +99,10 @@ class Member:
 
     def load(self, saved: dict[str, Any]) -> None:
         self._raise_if_interrupted()
-        if saved["snapshot"] is None:
-            self.env = self._new_env()
-        else:
+        if saved["snapshot"] is not None:
             self.env.restore(saved["snapshot"])
+        elif self.episodes:
+            self.env = self._new_env()
         self.env.np_random.bit_generator.state = json.loads(saved["random"])
         self.episodes, self.steps = saved["episodes"], saved["steps"]
         if saved.get("logs_stretches") is not None:
