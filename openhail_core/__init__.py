@@ -15,6 +15,7 @@ from openhail_core.errors import (
     SnapshotError,
     require_full_install,
 )
+from openhail_core.scenario import geography_hook
 
 if TYPE_CHECKING:
     from openhail_core.controllers.registry import make_controller
@@ -86,6 +87,14 @@ def __getattr__(name: str) -> Any:
         require_full_install(name, str(error.name))
         raise
 
+
+def _make_geography(scenario: "Scenario") -> Any:
+    from openhail_core.geography.geography import Geography
+
+    return Geography(scenario)
+
+
+geography_hook.make_geography = _make_geography
 
 gymnasium.register(
     "Openhail-v0",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import PrivateAttr
 
+from openhail_core.scenario import geography_hook
 from openhail_core.scenario.city import bundled_cities
 from openhail_core.scenario.keys import ScenarioKeys
 from openhail_core.scenario.layout import Layout, build_layout, pinned_keys
@@ -41,9 +42,7 @@ class Scenario(ScenarioKeys):
     @cached_property
     def geography(self) -> "Geography":
         """The zones, the engine's travel times and distances, and the demand to expect."""
-        from openhail_core.geography.geography import Geography  # built on this module
-
-        return Geography(self)
+        return geography_hook.make_geography(self)
 
     @property
     def is_city_here(self) -> bool:
