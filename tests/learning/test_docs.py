@@ -24,8 +24,8 @@ def test_the_guides_examples_run(capsys):
 
 
 def test_the_examples_of_geography_run():
-    section = (DOCS / "reference/python.md").read_text().split("\n## Geography\n")[1]
-    blocks = re.findall(r"```python\n(.*?)```", section.split("\n## ")[0], re.DOTALL)
+    page = (DOCS / "reference/python.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     names = {}
     exec("".join(blocks), names)
     assert names["times_s"].shape == (len(names["centres_km"]),) * 2
