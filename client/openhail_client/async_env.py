@@ -1,5 +1,6 @@
 """The remote environment for asyncio. The blocking one runs these same coroutines."""
 
+import datetime
 from collections.abc import Collection, Sequence
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from openhail_client.session import (
 from openhail_client.tcp import AsyncioStream, Stream
 from openhail_core.errors import SnapshotError
 from openhail_core.scenario.loading import ScenarioSource
-from openhail_core.scenario.replaying import day_in_options
+from openhail_core.scenario.replaying import day_in_options, follow_days, marked
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema.observation_layout import Observation
 from openhail_core.schema.seeding import check_seed, episode_seed
@@ -30,6 +31,7 @@ class AsyncRemoteOpenhailEnv(AsyncReads):
     """`RemoteOpenhailEnv` with methods to await. Use it in `async with`, which closes it."""
 
     _stream: type[Stream] = AsyncioStream
+    _day: datetime.date | None = None  # that the last reset named
 
     def __init__(
         self,
@@ -88,14 +90,17 @@ class AsyncRemoteOpenhailEnv(AsyncReads):
         if seed is not None:
             self.np_random = np.random.default_rng(check_seed(seed))
         result = await self._session.change(reset_call(episode_seed(seed, self.np_random), day))
-        return result["observation"], result["info"]
+        self._day = day
+        follow_days(self.scenario, [day])
+        return marked(result["observation"], day), result["info"]
 
     async def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
         session = self._session
         if not session.is_open:
             await session.open()
         result = await session.change(session.step_call(action))
-        return result["observation"], result["reward"], result["terminated"], False, result["info"]
+        observation = marked(result["observation"], self._day)
+        return observation, result["reward"], result["terminated"], False, result["info"]
 
     async def restore(self, saved: bytes, redraw_seed: int | None = None) -> Observation:
         if not isinstance(saved, bytes | bytearray | memoryview):
@@ -105,7 +110,7 @@ class AsyncRemoteOpenhailEnv(AsyncReads):
         call: dict[str, Any] = {"op": "restore", "snapshot": saved}
         if redraw_seed is not None:
             call["redraw_seed"] = seed_for_wire(redraw_seed)
-        return (await self._session.change(call))["observation"]
+        return marked((await self._session.change(call))["observation"], self._day)
 
     async def close(self) -> None:
         """End the session on the server. A later reset opens another."""

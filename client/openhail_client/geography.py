@@ -44,10 +44,11 @@ class _ServerSource(LocalSource):
             return super().zones()
         return wire.unpack_zones(self._ask({"op": "zones"}))
 
-    def usual_demand(self) -> UsualDemand:
+    def usual_demand(self, replaying: Scenario) -> UsualDemand:
         if self.scenario.is_city_here:
-            return super().usual_demand()
-        return wire.unpack_demand(self._ask({"op": "demand"}))
+            return super().usual_demand(replaying)
+        days = [day.isoformat() for day in replaying.demand.replay_days]
+        return wire.unpack_demand(self._ask({"op": "demand", "replay_days": days}))
 
     def drives(self, from_km: np.ndarray, to_km: np.ndarray, at_s: np.ndarray) -> Drives:
         if _has_engine():

@@ -14,6 +14,7 @@ from openhail_client.scenarios import describe_scenario
 from openhail_client.tcp import BlockingStream, Stream, run_sync
 from openhail_core.env.extra_info import EXTRA_INFO, check_extra_info
 from openhail_core.scenario.loading import ScenarioSource
+from openhail_core.scenario.replaying import for_env
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import spaces
 from openhail_core.schema.actions import is_in_range, parse_action, parse_codes, parse_routes
@@ -69,7 +70,7 @@ class RemoteSession:
             weakref.finalize(self, lambda caller: run_sync(caller.close()), self.caller)
 
     def _adopt(self, scenario: Scenario) -> None:
-        self.scenario = scenario = with_server_geography(scenario, self.caller)
+        self.scenario = scenario = for_env(with_server_geography(scenario, self.caller))
         self.selection = Selection(ObservationFormat(scenario), self._fields)
         dtype = self.selection.dtype
         # Kept as bytes, since NumPy copies a record field by field.

@@ -88,7 +88,7 @@ class RemoteOpenhailVectorEnv(RemoteBatch, FleetVectorEnv):
         day = day_in_options(options, "reset_mask")
         seeds = self._plan_reset(seed, options)
         results = self._change({member: reset_call(own, day) for member, own in seeds.items()})
-        self._note_resets(seeds)
+        self._note_resets(seeds, day)
         self._half_done = None
         infos = [results[m]["info"] if m in results else None for m in range(self.num_envs)]
         return self._session.observations(), batching.stack_infos(infos)

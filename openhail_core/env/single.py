@@ -1,5 +1,6 @@
 """The Gymnasium environment."""
 
+import datetime
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any
@@ -16,7 +17,7 @@ from openhail_core.rendering.basemap import Stage, stage_of
 from openhail_core.rendering.frame import Frame, frame_of
 from openhail_core.rendering.modes import METADATA, Renderer
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
-from openhail_core.scenario.replaying import day_in_options, on_day
+from openhail_core.scenario.replaying import day_in_options, follow_days, for_env, marked, on_day
 from openhail_core.schema import codes, spaces
 from openhail_core.schema.observation_layout import Observation
 from openhail_core.schema.records import Log, Scene
@@ -33,9 +34,6 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
     """
 
     metadata = METADATA
-    # For envs that the first release pickled.
-    copy = True
-    extra_info: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -47,7 +45,8 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
     ) -> None:
         self._renderer = Renderer(render_mode)
         self.copy, self.extra_info = copy, check_extra_info(extra_info)
-        self.scenario = load_scenario(scenario)
+        self.scenario = for_env(load_scenario(scenario))
+        self.replay_day: datetime.date | None = None  # that the last reset named
         self.dispatcher = dispatcher
         self.render_mode = render_mode
         self.observation_space = spaces.observation_space(self.scenario)
@@ -73,9 +72,11 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         """The one option is `replay_day`: a recorded day whose trips are this episode's."""
-        source = on_day(self.scenario, day_in_options(options))
+        source = on_day(self.scenario, day := day_in_options(options))
         super().reset(seed=None if seed is None else check_seed(seed))
         mean_soc = self._episode.reset(episode_seed(seed, self.np_random), source)
+        self.replay_day = day
+        follow_days(self.scenario, [day])
         if self._extra:
             self._extra.begin()
         self._renderer.follow(self)
@@ -188,6 +189,8 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         saved = state.pop("_saved")
         vars(self).update(state)
+        self.scenario = for_env(self.scenario)
+        follow_days(self.scenario, [self.replay_day])
         self._attach_episode()
         if saved:
             self.restore(saved)
@@ -198,12 +201,12 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
 
     def _observation(self) -> Observation:
         if self.copy:
-            return self._episode.observation()
+            return marked(self._episode.observation(), self.replay_day)
         # The dicts are the caller's own, since wrappers add to them.
         observation = self._views.copy()
         for group in self._groups:
             observation[group] = observation[group].copy()
-        return observation
+        return marked(observation, self.replay_day)
 
     def _current_observation(self) -> Observation:
         self._episode.state  # noqa: B018 - raises before the first reset

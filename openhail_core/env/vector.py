@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.env.vector_base import FleetVectorEnv
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
-from openhail_core.scenario.replaying import day_in_options, on_day
+from openhail_core.scenario.replaying import day_in_options, for_env, on_day
 from openhail_core.schema import batching
 from openhail_core.schema.observation_layout import Observation, ObservationFormat
 
@@ -35,7 +35,7 @@ class OpenhailVectorEnv(FleetVectorEnv):
         extra_info: Collection[str] = (),
     ) -> None:
         super().__init__(num_envs, autoreset_mode, max_episode_steps, render_mode)
-        self.scenario = load_scenario(scenario)
+        self.scenario = for_env(load_scenario(scenario))
         self.envs = [
             OpenhailEnv(self.scenario, dispatcher, render_mode, extra_info=extra_info)
             for _ in range(num_envs)
@@ -61,7 +61,7 @@ class OpenhailVectorEnv(FleetVectorEnv):
                 infos[index] = self.envs[index].reset(seed=seeds[index], options=own)[1]
 
         observations = self._for_each_member(reset_member)
-        self._note_resets(seeds)
+        self._note_resets(seeds, day)
         return observations, batching.stack_infos(infos)
 
     def step(

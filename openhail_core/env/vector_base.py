@@ -1,6 +1,7 @@
 """What all of the vector envs share, local and remote. It needs only NumPy."""
 
-from collections.abc import Iterable
+import datetime
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import gymnasium
@@ -11,6 +12,8 @@ from gymnasium.vector.utils import batch_space
 
 from openhail_core.errors import ResetNeededError, ScenarioError
 from openhail_core.rendering.modes import METADATA
+from openhail_core.scenario.replaying import follow_days
+from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import batching
 from openhail_core.schema.seeding import episode_seed
 from openhail_core.schema.summary import Summary
@@ -32,6 +35,7 @@ class BaseVectorEnv(VectorEnv):
     """Keeps the members' seeds, and which of their episodes have begun and ended."""
 
     envs: list[Any]
+    scenario: Scenario
 
     def __init__(
         self,
@@ -50,6 +54,7 @@ class BaseVectorEnv(VectorEnv):
         self._seeds = [SeedStream() for _ in range(count)]
         self._begun, self._ended = np.zeros(count, bool), np.zeros(count, bool)
         self._steps = np.zeros(count, np.int64)
+        self._days: dict[int, datetime.date] = {}  # that members' last resets named
 
     def _set_spaces(self, observations: gymnasium.Space, actions: gymnasium.Space) -> None:
         self.single_observation_space, self.single_action_space = observations, actions
@@ -85,12 +90,16 @@ class BaseVectorEnv(VectorEnv):
     def _next_seeds(self, chosen: np.ndarray) -> dict[int, int]:
         return {member: self._seeds[member].next for member in chosen.nonzero()[0].tolist()}
 
-    def _note_resets(self, members: Iterable[int]) -> None:
+    def _note_resets(self, members: Collection[int], day: datetime.date | None = None) -> None:
+        if members and (day or self._days):
+            self._days = {m: own for m, own in self._days.items() if m not in members}
+            self._days |= dict.fromkeys(members, day) if day else {}
+            follow_days(self.scenario, map(self._days.get, range(self.num_envs)))
         for member in members:
             self._seeds[member].move_on()
             self._begun[member], self._ended[member], self._steps[member] = True, False, 0
 
-    def _note_step(self, terminated: np.ndarray, reset: Iterable[int]) -> np.ndarray:
+    def _note_step(self, terminated: np.ndarray, reset: Collection[int]) -> np.ndarray:
         """Count a step in which some members were reset instead. Returns which are truncated."""
         self._steps += 1
         self._note_resets(reset)

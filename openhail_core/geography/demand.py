@@ -55,7 +55,7 @@ def _whole_pattern(city: City) -> UsualDemand:
 
 @functools.lru_cache(maxsize=8)
 def _without_days(city: City, firsts: tuple[datetime.date, ...], days: range) -> UsualDemand:
-    """The pattern less the trips of some simulated days; the whole, if it holds no other day."""
+    """The pattern less the trips of some simulated days; all zero, if it holds no other day."""
     whole, zones = _whole_pattern(city), len(city.zone_ids)
     shape = (7, QUARTERS_PER_DAY, zones, zones)
     keys = np.ravel_multi_index(
@@ -79,8 +79,8 @@ def _without_days(city: City, firsts: tuple[datetime.date, ...], days: range) ->
         days_left -= replayed.sum() / max(len(trips), 1)
     # The small hours before a replayed day are no other day.
     if count[whole.quarter >= _FIRST_QUARTER].sum() < STRAY_DAY_SHARE * whole.trips_per_day:
-        return whole
-    per_day = float(count.sum() / days_left)
+        count[:] = 0
+    per_day = float(count.sum() / days_left) if count.any() else 0.0
     return UsualDemand(
         whole.weekday, whole.quarter, whole.origin, whole.destination, count, per_day
     )

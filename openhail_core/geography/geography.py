@@ -1,5 +1,7 @@
 """`scenario.geography`. It needs only NumPy; what it cannot work out, its source is asked for."""
 
+import datetime
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +13,12 @@ from openhail_core.geography import demand
 from openhail_core.geography.demand import UsualDemand
 from openhail_core.geography.source import Drives, LocalSource
 from openhail_core.scenario.city_format import FARTHEST_KM
+from openhail_core.scenario.replaying import Days, with_days
 from openhail_core.scenario.settings import Scenario
 from openhail_core.scenario.zones import NO_ZONES, Zones
 
 _LATEST_S = 1e12
+_MOST_REPLAYS_KEPT = 8
 
 
 class Geography:
@@ -22,6 +26,31 @@ class Geography:
 
     def __init__(self, scenario: Scenario, source: LocalSource | None = None) -> None:
         self._scenario, self._source = scenario, source or LocalSource(scenario)
+        self._own, self._replays = self, dict[Days, Geography]()
+
+    def replaying(self, days: Iterable[datetime.date]) -> "Geography":
+        """Return the geography of an episode that replays one of these days.
+
+        Without any, it is the scenario's own. The result never changes.
+        """
+        own, days = self._own, tuple(sorted(set(days)))
+        if set(days) <= set(own.replay_days):
+            return own
+        if (found := own._replays.get(days)) is None:
+            found = Geography(with_days(own._scenario, days), own._source)
+            found._own, found.zones = own, own.zones
+            own._replays = dict([*own._replays.items(), (days, found)][-_MOST_REPLAYS_KEPT:])
+        return found
+
+    def for_episode(self, observation: Mapping[str, Any]) -> "Geography":
+        """Return the geography whose forecast leaves out the day of an observation's episode."""
+        day = getattr(observation, "replay_day", None)
+        return self if day is None else self.replaying((day,))
+
+    @property
+    def replay_days(self) -> Days:
+        """The recorded days that may be played, and that no forecast is made from."""
+        return self._scenario.demand.replay_days
 
     @cached_property
     def zones(self) -> Zones:
@@ -31,8 +60,18 @@ class Geography:
 
     @cached_property
     def usual_demand(self) -> UsualDemand:
-        """The city's weekly pattern. A replay's own days are left out, if there are others."""
-        return self._source.usual_demand()
+        """The city's weekly pattern. A replay's own days are left out."""
+        return self._source.usual_demand(self._scenario)
+
+    @property
+    def has_forecast(self) -> bool:
+        """False where the requests are listed, or where the city has only the replayed days."""
+        return not self._scenario.demand.requests and self.usual_demand.trips_per_day > 0
+
+    @property
+    def requests_per_day(self) -> float:
+        """The requests to expect in a day, without surges."""
+        return demand.day_volume(self._scenario, self.usual_demand)
 
     @property
     def zone_ids(self) -> np.ndarray:
@@ -87,7 +126,7 @@ class Geography:
             )
         start_s, end_s = np.clip(span_s, scenario.horizon.start_s, scenario.horizon.end_s)
         trips = demand.given_trips(scenario, self.zones, start_s, end_s)
-        if not scenario.demand.requests or scenario.demand.surges:
+        if self.has_forecast or (scenario.demand.requests and scenario.demand.surges):
             trips += demand.sampled_trips(scenario, self.zones, self.usual_demand, start_s, end_s)
         return trips
 

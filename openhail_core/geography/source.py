@@ -25,8 +25,9 @@ class LocalSource:
     def zones(self) -> Zones:
         return zones_of(self.scenario.load_city())
 
-    def usual_demand(self) -> UsualDemand:
-        return usual_demand_of(self.scenario)
+    def usual_demand(self, replaying: Scenario) -> UsualDemand:
+        """`replaying` is the scenario, or one that differs only in the days that it replays."""
+        return usual_demand_of(replaying)
 
     def drives(self, from_km: np.ndarray, to_km: np.ndarray, at_s: np.ndarray) -> Drives:
         """Return flat arrays. The points have been checked, and broadcast to the times' shape."""

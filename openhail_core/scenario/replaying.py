@@ -4,13 +4,15 @@ import datetime
 import difflib
 import reprlib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from openhail_core.errors import ScenarioError
 from openhail_core.scenario.city_checks import check_drawable
 from openhail_core.scenario.dates import possible_dates
 from openhail_core.scenario.settings import Scenario
+
+Days = tuple[datetime.date, ...]
 
 
 def day_in_options(options: Mapping[str, Any] | None, *known: str) -> datetime.date | None:
@@ -56,9 +58,66 @@ def on_day(scenario: Scenario, day: datetime.date | None) -> Scenario:
         raise ScenarioError(
             f"replay_day is {day}, but demand.requests gives the requests. Remove one of them."
         )
-    copy = scenario.model_copy(
-        update={"demand": scenario.demand.model_copy(update={"replay_day": day})}
-    )
-    vars(copy)["layout"] = scenario.layout  # and with it the engine's tables
+    copy = with_days(scenario, day)
     check_drawable(copy)
     return copy
+
+
+def with_days(scenario: Scenario, days: datetime.date | Days) -> Scenario:
+    """Return a copy that replays these days. It needs no city, and checks nothing."""
+    copy = scenario.model_copy(
+        update={"demand": scenario.demand.model_copy(update={"replay_day": days})}
+    )
+    vars(copy)["layout"] = scenario.layout  # and with it the engine's tables
+    return copy
+
+
+class _EnvGeography:
+    """Stands for the geography of the days that an env plays, whenever it was taken from it."""
+
+    def __init__(self, own: Any) -> None:
+        self.present = own
+
+    def for_episode(self, observation: Mapping[str, Any]) -> Any:
+        present = self.present
+        if isinstance(observation, _ReplayedObservation):
+            return present.for_episode(observation)
+        # It may be a slice of this env's batch, or come from another episode of the scenario.
+        return present.replaying((*present.replay_days, *present.replaying(()).replay_days))
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "present":  # while it is being unpickled
+            raise AttributeError(name)
+        return getattr(self.present, name)
+
+
+def for_env(scenario: Scenario) -> Scenario:
+    """Return an equal scenario of an env's own, whose geography `follow_days` can change."""
+    if not scenario.city:  # Only a city that was named can have recorded days.
+        return scenario
+    copy = scenario.model_copy()
+    geography = _EnvGeography(scenario.geography.replaying(()))
+    vars(copy).update(layout=scenario.layout, geography=geography)
+    return copy
+
+
+def follow_days(scenario: Scenario, days: Iterable[datetime.date | None]) -> None:
+    """Keep an env's forecasts off the days that it plays. None stands for the scenario's own."""
+    geography: Any = scenario.geography
+    if isinstance(geography, _EnvGeography):
+        named = set(days)
+        own = scenario.demand.replay_days if None in named else ()
+        geography.present = geography.replaying((*filter(None, named), *own))
+
+
+class _ReplayedObservation(dict[str, Any]):
+    replay_day: datetime.date
+
+
+def marked(observation: dict[str, Any], day: datetime.date | None) -> dict[str, Any]:
+    """Note on an observation the day that `reset` named, for a controller made apart from it."""
+    if day is None:
+        return observation
+    observation = _ReplayedObservation(observation)
+    observation.replay_day = day
+    return observation

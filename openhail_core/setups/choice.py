@@ -10,6 +10,7 @@ from gymnasium.vector import AutoresetMode
 
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
+from openhail_core.scenario.replaying import for_env
 from openhail_core.schema.batching import check_count
 from openhail_core.setups.choice_batch import ChoiceBatch
 from openhail_core.setups.choice_format import Questions, choice_settings
@@ -57,7 +58,7 @@ class OpenhailChoiceVectorEnv(BaseChoiceVectorEnv):
         render_mode: str | None = None,
     ) -> None:
         super().__init__(num_envs, autoreset_mode, max_episode_steps, render_mode)
-        self.scenario = load_scenario(scenario)
+        self.scenario = for_env(load_scenario(scenario))
         self.settings = choice_settings(k, asks, low_soc, dispatcher)
         self._set_spaces(*self.settings.spaces())
         self.envs = [OpenhailEnv(self.scenario, dispatcher, render_mode) for _ in range(num_envs)]

@@ -76,7 +76,7 @@ class BaseChoiceVectorEnv(BaseVectorEnv):
         self, seeds: Mapping[int, int], day: datetime.date | None = None
     ) -> Questions:
         questions = self._advance(np.full(self.num_envs, NO_ANSWER), seeds, day)
-        self._note_resets(seeds)
+        self._note_resets(seeds, day)
         self._masks = questions.masks
         return questions
 

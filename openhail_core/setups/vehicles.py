@@ -15,7 +15,6 @@ from openhail_core.errors import (
 )
 from openhail_core.rendering.modes import METADATA
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
-from openhail_core.scenario.replaying import day_in_options
 from openhail_core.schema.summary import Summary
 from openhail_core.setups.vehicle_views import VehicleViews, Views
 from openhail_core.setups.zone_state import ZONE_INFO, default_dispatcher
@@ -59,9 +58,8 @@ class VehicleAgents(ParallelEnv):
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
-        day = day_in_options(options)
-        observation, info = self.fleet.reset(seed=seed, options={"replay_day": day})
-        self._viewer.zones.replay(day)
+        observation, info = self.fleet.reset(seed=seed, options=options)
+        self._viewer.zones.begin()
         self.agents = list(self.possible_agents)
         return self._observe(observation, info), {agent: {} for agent in self.agents}
 

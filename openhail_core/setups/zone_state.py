@@ -1,14 +1,14 @@
 """Adds a fleet's observation up by zone."""
 
-import datetime
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from openhail_core.errors import ScenarioError
-from openhail_core.scenario.clock import INSTANT_S
-from openhail_core.scenario.replaying import on_day
+from openhail_core.scenario.clock import HOUR_S, INSTANT_S
+from openhail_core.scenario.replaying import Days
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import codes
 from openhail_core.schema.batching import check_count
@@ -17,6 +17,8 @@ from openhail_core.setups.zoning import Zoning
 
 # What the fleet env's `extra_info` has to hold.
 ZONE_INFO = ("requests_issued_by_zone", "requests_lost_by_zone")
+# Where there is no other day to go by, requests that were seen fade from the forecast at this pace.
+_MEMORY_S = 3 * HOUR_S
 
 
 def default_dispatcher(scenario: Scenario) -> str:
@@ -43,16 +45,15 @@ class ZoneObserver:
             )
         self.zoning, self._scenario = Zoning(scenario, zones), scenario
         self.forecast_ticks = check_count("forecast_ticks", forecast_ticks)
-        self._period_s, self._day = scenario.decisions.clock_s, scenario.demand.replay_day
-        self._geography = scenario.geography
-        self._expected: dict[int, np.ndarray] = {}  # by tick
+        self._period_s = scenario.decisions.clock_s
+        self._days: Days | None = None
 
-    def replay(self, day: datetime.date | None) -> None:
-        """Keep the forecast off the day that the next episode replays."""
-        scenario = on_day(self._scenario, day) if self._scenario.is_city_here else self._scenario
-        if scenario.demand.replay_day != self._day:
-            self._day, self._geography = scenario.demand.replay_day, scenario.geography
-            self._expected = {}
+    def begin(self) -> None:
+        """Call it after each reset, which may have named a day that the forecast leaves out."""
+        geography = self._scenario.geography
+        if geography.replay_days != self._days:
+            self._days, self._expected = geography.replay_days, dict[int, np.ndarray]()  # by tick
+        self._seen, self._seen_ticks = np.zeros(self.zoning.count), 0.0
 
     def observe(self, observation: Observation, info: Mapping[str, Any]) -> ZoneState:
         fleet, now_s, zoning = observation["V"], float(observation["time"]), self.zoning
@@ -74,22 +75,29 @@ class ZoneObserver:
         ):
             fields[name] = count = np.bincount(zone, minlength=zoning.count)
             fields[f"{name}_soc"] = np.bincount(zone, charge, zoning.count) / np.maximum(count, 1)
+        issued = zoning.total(info["requests_issued_by_zone"])
         fields |= {
             "charging": np.bincount(zoning.of_location, claimed, zoning.count),
             "free_posts": np.bincount(zoning.of_location, free_posts, zoning.count),
-            "requests_issued": zoning.total(info["requests_issued_by_zone"]),
+            "requests_issued": issued,
             "requests_lost": zoning.total(info["requests_lost_by_zone"]),
-            "forecast": self._forecast(now_s),
+            "forecast": self._forecast(now_s, issued),
             "time": np.array([now_s]),
         }
         return ZoneState(fields, IdleVehicles(idle, zones[: len(idle)], soc[idle]), free_posts)
 
-    def _forecast(self, now_s: float) -> np.ndarray:
+    def _forecast(self, now_s: float, issued: np.ndarray) -> np.ndarray:
+        geography = self._scenario.geography
+        if not geography.has_forecast:
+            kept = math.exp(-self._period_s / _MEMORY_S)
+            self._seen = self._seen * kept + issued
+            self._seen_ticks = self._seen_ticks * kept + (now_s > self._scenario.horizon.start_s)
+            return np.tile(self._seen[:, None] / max(self._seen_ticks, 1), self.forecast_ticks)
         first = int((now_s + INSTANT_S) // self._period_s)
         ticks = range(first, first + self.forecast_ticks)
         for tick in ticks:
             if tick not in self._expected:
                 span_s = tick * self._period_s, (tick + 1) * self._period_s
-                trips = self._geography.expected_trips(*span_s)
+                trips = geography.expected_trips(*span_s)
                 self._expected[tick] = self.zoning.total(trips.sum(axis=1))
         return np.array([self._expected[tick] for tick in ticks]).T

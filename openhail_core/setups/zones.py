@@ -9,7 +9,6 @@ from gymnasium import spaces
 
 from openhail_core.errors import MalformedActionError, ResetNeededError
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
-from openhail_core.scenario.replaying import day_in_options
 from openhail_core.schema import codes
 from openhail_core.setups.over_fleet import OverFleet
 from openhail_core.setups.zone_orders import ZoneOrders
@@ -49,11 +48,8 @@ class ZonesOverFleet(OverFleet):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Fields, dict[str, Any]]:
-        day = day_in_options(options)
-        observation, info = self.fleet.reset(
-            seed=self._episode_seed(seed), options={"replay_day": day}
-        )
-        self._observer.replay(day)
+        observation, info = self.fleet.reset(seed=self._episode_seed(seed), options=options)
+        self._observer.begin()
         return self._observe(observation, info), info | {"moves": 0, "charge_orders": 0}
 
     def step(self, action: Any) -> tuple[Fields, float, bool, bool, dict[str, Any]]:

@@ -43,13 +43,14 @@ def test_mpc_keeps_to_the_masks():
 
 
 def test_the_forecast_follows_a_surge_and_forgets_it():
-    forecast = Forecast(load_scenario(MORNING), regions=8)
+    scenario = load_scenario(MORNING)
+    forecast = Forecast(scenario, scenario.geography, regions=8)
     zone = forecast.pickups_per_s(18_600).argmax()
 
-    forecast.update(np.tile(forecast.centres_km[zone], (60, 1)), 18_600)
+    forecast.update(np.tile(forecast.centres_km[zone], (60, 2, 1)), 18_600)
 
     assert forecast.pickups_per_s(18_300)[zone] == pytest.approx(60 / 600, rel=0.01)
-    forecast.update(np.empty((0, 2)), 26_000)
+    forecast.update(np.empty((0, 2, 2)), 26_000)
     assert forecast.pickups_per_s(26_000)[zone] < 0.005
 
 

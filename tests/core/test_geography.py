@@ -108,9 +108,9 @@ def test_the_forecast_leaves_the_replayed_day_out_where_there_are_others(tmp_pat
     assert by_origin == pytest.approx([126, 0, 0])
 
 
-def test_a_city_of_one_day_has_only_that_day_to_go_by(tmp_path):
+def test_a_city_of_one_day_has_nothing_to_go_by(tmp_path):
     by_origin = replay(tmp_path, {5: 236}).geography.expected_trips(0, 75_600).sum(axis=1)
-    assert by_origin == pytest.approx([0, 0, 126])
+    assert not by_origin.any()
 
 
 @pytest.mark.parametrize(

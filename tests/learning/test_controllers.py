@@ -1,5 +1,6 @@
 """`planner` and `ppo`: what they may do, what they may know, and that they beat `nearest`."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -134,10 +135,10 @@ def test_options_are_checked(name):
         ("manhattan-scarce", "ppo", 0.18),
     ],
 )
-def test_they_beat_nearest(scenario, name, least_gain):
+def test_with_the_kerb_they_beat_nearest(scenario, name, least_gain):
     ours, theirs = (
         sum(simulate(scenario, controller, seed).reward for seed in range(40, 43))
-        for controller in (name, "nearest")
+        for controller in (make_controller(name, scenario, kerbside=True), "nearest")
     )
     assert ours > (1 + least_gain) * theirs
 
@@ -236,7 +237,7 @@ def test_with_patience_boarding_and_disruptions_orders_obey_the_masks(name):
     }
     scenario = load_scenario(keys)
     controller = make_controller(name, scenario)
-    stepped = checked_episode(scenario, controller, kerbside=True)
+    stepped = checked_episode(scenario, controller, kerbside=False)
     assert simulate(scenario, controller) == stepped
     assert stepped.requests_served > 5
 
@@ -244,3 +245,49 @@ def test_with_patience_boarding_and_disruptions_orders_obey_the_masks(name):
 def test_the_planner_takes_a_losing_ride_where_losing_the_request_costs_more():
     scenario = town(requests=[(10, 0, 1)], prices={"cost_per_km": 20, "per_lost_request": 50})
     assert simulate(scenario, "planner").requests_served == 1
+
+
+@both
+@pytest.mark.parametrize("kerbside", [False, True])
+def test_by_default_they_wait_at_the_kerb_only_if_the_scenario_allows_it(name, kerbside):
+    scenario = load_scenario(MORNING | {"decisions": {"kerbside": kerbside}})
+    summary = checked_episode(scenario, make_controller(name, scenario), kerbside=False)
+    assert summary == simulate(scenario, make_controller(name, scenario, kerbside=kerbside))
+    assert summary != simulate(scenario, make_controller(name, scenario, kerbside=not kerbside))
+
+
+@both
+def test_a_vehicle_with_no_room_for_two_stops_is_given_no_ride(name):
+    fleet = {"vehicles": 15, "boarding_s": 30, "max_stops": 2}
+    scenario = load_scenario(MORNING | {"fleet": fleet, "decisions": {"strict": True}})
+    assert simulate(scenario, name).requests_served > 30
+
+
+def test_the_planners_weights_are_options():
+    scenario = town(requests=[(10, 3, 4)])
+    assert simulate(scenario, "planner").requests_served == 1
+    impatient = make_controller("planner", scenario, wait_price=1000)
+    assert simulate(scenario, impatient).requests_served == 0
+    for options, message in (
+        ({"wait": 1}, "no 'wait'. Its options are.*wait_price"),
+        ({"review_s": 0}, "review_s is 0"),
+        ({"inertia": "high"}, "inertia is 'high'"),
+    ):
+        with pytest.raises(ScenarioError, match=message):
+            make_controller("planner", scenario, **options)
+
+
+@both
+@pytest.mark.parametrize(
+    "scenario", [MORNING, town(requests=[(n, 0, 2) for n in range(9, 900, 9)])]
+)
+def test_a_copy_goes_on_as_the_controller_would_and_leaves_it_alone(name, scenario):
+    env, controller = OpenhailEnv(scenario), make_controller(name, scenario)
+    observation = env.reset(seed=0)[0]
+    for _ in range(40):
+        observation = env.step(controller(observation))[0]
+    for own, chooser in (copy.deepcopy((env, controller)), (env, controller)):
+        seen, done = observation, False
+        while not done:
+            seen, _, done, _, _ = own.step(chooser(seen))
+        assert own.summary() == simulate(scenario, name)

@@ -137,7 +137,7 @@ def test_the_command_writes_a_curve_and_a_checkpoint_that_ppo_runs_as_validated(
         for each in (make_controller("ppo", SMALL, checkpoint=out), "nearest")
     )
     gains = read_checkpoint(out).header.best.gains
-    assert ours / theirs - 1 == pytest.approx(gains[f"{scenario} (kerbside)"])
+    assert ours / theirs - 1 == pytest.approx(gains[str(scenario)])
 
 
 def test_bad_settings_and_devices_are_named():

@@ -105,7 +105,8 @@ def test_a_recording_opens_whole_and_plays(path, tmp_path):
 def test_a_checkpoint_drives_the_released_episode(release):
     released = expected("checkpoints", release)
     scenario, path = released["scenario"], files(release) / "checkpoints" / "policy.npz"
-    summary = simulate(scenario, make_controller("ppo", scenario, checkpoint=path), seed=1)
+    controller = make_controller("ppo", scenario, checkpoint=path, kerbside=True)
+    summary = simulate(scenario, controller, seed=1)
     assert_holds(summary.to_dict(), released["summary"])
 
 

@@ -31,9 +31,8 @@ class MpcController:
             )
         if not len(scenario.geography.zone_ids):
             raise ScenarioError("mpc plans by zones, but this scenario has none. Give it a city.")
-        self.scenario, self.geography, layout = scenario, scenario.geography, scenario.layout
-        self.forecast = Forecast(scenario, self.settings.regions)
-        self._location_region = self.forecast.region_at(layout.location_km)
+        self.scenario, layout = scenario, scenario.layout
+        self._expect(scenario.geography.replaying(()))
         to_centres_km = self.geography.travel_km(
             layout.location_km[:, None], self.forecast.centres_km
         )
@@ -43,22 +42,30 @@ class MpcController:
         self._most_posts = np.floor(limit_kw / np.maximum(self._post_kw, 1e-6))
         self.reset()
 
+    def _expect(self, geography: Any) -> None:
+        self.geography = geography
+        self.forecast = Forecast(self.scenario, geography, self.settings.regions)
+        self._location_region = self.forecast.region_at(self.scenario.layout.location_km)
+
     def reset(self, seed: int = 0) -> None:
         self.forecast.reset()
-        self._origins_km: list[np.ndarray] = []
+        self._ends_km: list[np.ndarray] = []
         self._due_s = self._newest_s = self._last_s = -np.inf
 
     def __call__(self, observation: Observation) -> tuple[np.ndarray, np.ndarray, float]:
         now_s, decisions = float(observation["time"]), self.scenario.decisions
-        if now_s < self._last_s:  # a new episode, or a restored one
+        if (geography := self.scenario.geography.for_episode(observation)) is not self.geography:
+            self._expect(geography)
+            self.reset()
+        elif now_s < self._last_s:  # a new episode, or a restored one
             self.reset()
         self._last_s = now_s
         self._note_requests(observation["request"])
         is_due = now_s >= self._due_s
         if is_due:
             self._due_s = (now_s // self.settings.step_s + 1) * self.settings.step_s
-            self.forecast.update(np.reshape(self._origins_km, (-1, 2)), now_s)
-            self._origins_km.clear()
+            self.forecast.update(np.reshape(self._ends_km, (-1, 2, 2)), now_s)
+            self._ends_km.clear()
             fleet = self._count_fleet(observation)
             self.plan: Plan = make_plan(self.scenario, self.settings, self.forecast, fleet, now_s)
 
@@ -188,7 +195,7 @@ class MpcController:
     def _note_requests(self, requests: Observation) -> None:
         is_new = (requests["distance_km"] >= 0) & (requests["time"] > self._newest_s)
         if is_new.any():
-            self._origins_km.extend(requests["orig"][is_new])
+            self._ends_km.extend(np.stack([requests["orig"], requests["dest"]], axis=1)[is_new])
             self._newest_s = requests["time"][is_new].max()
 
     def _count_fleet(self, observation: Observation) -> Fleet:

@@ -9,6 +9,7 @@ from openhail_core import Scenario
 
 _PERIOD_S = 1800.0  # the usual demand and the travel times are looked up this often
 _SURGE_MEMORY_S, _VOLUME_MEMORY_S = 900.0, 4 * 3600.0
+_TRIP_MEMORY_S = 3 * 3600.0  # of the trips seen, where they are the whole forecast
 # The day's volume is believed after about this many requests.
 _VOLUME_PRIOR = 50.0
 # A zone surges once its recent requests pass those expected by this many standard deviations.
@@ -31,16 +32,21 @@ class Trips(NamedTuple):
 
 
 class Forecast:
-    """The city's usual demand, corrected by the requests that the episode has shown so far."""
+    """The city's usual demand, corrected by the requests that the episode has shown so far.
 
-    def __init__(self, scenario: Scenario, regions: int) -> None:
-        self._geography, self._horizon = scenario.geography, scenario.horizon
+    Where there is no other day to go by, it is those requests alone.
+    """
+
+    def __init__(self, scenario: Scenario, geography: Any, regions: int) -> None:
+        self._geography, self._horizon = geography, scenario.horizon
         self.centres_km = centres_km = self._geography.zone_centres_km
         self._km = _with_trips_within(self._geography.travel_km(centres_km[:, None], centres_km))
         line_km = _with_trips_within(np.linalg.norm(centres_km[:, None] - centres_km, axis=2))
         self._fare = scenario.prices.base_fare + scenario.prices.fare_per_km * line_km
 
-        pickups = self._geography.expected_trips(self._horizon.start_s, self._horizon.end_s).sum(1)
+        pickups = np.ones(len(centres_km))
+        if geography.has_forecast:
+            pickups = geography.expected_trips(self._horizon.start_s, self._horizon.end_s).sum(1)
         self.hubs = _choose_hubs(self._km, pickups, regions)
         self.region_of_zone = self._km[self.hubs].argmin(axis=0)
         self.region_of_zone[self.hubs] = np.arange(len(self.hubs))
@@ -53,6 +59,7 @@ class Forecast:
         # Row 0 fades quickly, to find surges, and row 1 slowly, to find the day's volume.
         self._seen, self._expected = np.zeros((2, zones)), np.zeros((2, zones))
         self._factor, self._updated_s = np.ones(zones), self._horizon.start_s
+        self._seen_trips, self._watched_s = np.zeros((zones, zones)), _PERIOD_S / 2
 
     def zone_at(self, points_km: np.ndarray) -> np.ndarray:
         """Return the zone with the closest centre, which a point outside every zone has too."""
@@ -61,11 +68,18 @@ class Forecast:
     def region_at(self, points_km: np.ndarray) -> np.ndarray:
         return self.region_of_zone[self.zone_at(points_km)]
 
-    def update(self, origins_km: np.ndarray, now_s: float) -> None:
-        """Take in the requests since the last update."""
+    def update(self, ends_km: np.ndarray, now_s: float) -> None:
+        """Take in the origins and destinations, (n, 2, 2), of the requests since the last time."""
         elapsed_s, self._updated_s = now_s - self._updated_s, now_s
-        zones = self._geography.zone_of(origins_km)
-        zones = np.where(zones < 0, self.zone_at(origins_km), zones)
+        points_km = ends_km.reshape(-1, 2)
+        found = self._geography.zone_of(points_km)
+        zones, destinations = np.where(found < 0, self.zone_at(points_km), found).reshape(-1, 2).T
+        if not self._geography.has_forecast:
+            fading = np.exp(-elapsed_s / _TRIP_MEMORY_S)
+            self._seen_trips *= fading
+            self._watched_s = self._watched_s * fading + elapsed_s
+            np.add.at(self._seen_trips, (zones, destinations), 1)
+            return
         kept = np.exp(-elapsed_s / np.array([[_SURGE_MEMORY_S], [_VOLUME_MEMORY_S]]))
         usual = self._period(now_s - elapsed_s / 2).trips_per_s.sum(axis=1) * elapsed_s
         self._seen = self._seen * kept + np.bincount(zones, minlength=len(usual))
@@ -103,7 +117,10 @@ class Forecast:
     def _period(self, time_s: float) -> Period:
         first_s, last_s = self._horizon.start_s, self._horizon.end_s
         start_s = first_s + (min(time_s, last_s - 1e-6) - first_s) // _PERIOD_S * _PERIOD_S
-        return _look_up(self._geography, start_s, min(start_s + _PERIOD_S, last_s))
+        period = _look_up(self._geography, start_s, min(start_s + _PERIOD_S, last_s))
+        if self._geography.has_forecast:
+            return period
+        return period._replace(trips_per_s=self._seen_trips / self._watched_s)
 
 
 @functools.lru_cache(maxsize=64)

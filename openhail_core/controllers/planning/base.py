@@ -1,10 +1,11 @@
 """What `planner` and `ppo` share in Python: their arrays, and the calls into their kernels."""
 
+import copy
 import dataclasses
 import functools
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,16 +19,20 @@ from openhail_core.controllers.planning.kernels.state import (
     PlannerState,
     PolicyNetwork,
 )
+from openhail_core.controllers.rules import check_flag
 from openhail_core.engine.autopilot import Autopilot
 from openhail_core.engine.episode import Episode
 from openhail_core.engine.observation_reader import ObservationReader
 from openhail_core.engine.support.matching import new_matching
+from openhail_core.engine.support.rows import copy_rows
 from openhail_core.engine.world import World
 from openhail_core.errors import OpenhailError, ScenarioError
 from openhail_core.scenario.clock import QUARTER_S
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema.actions import Action
 from openhail_core.schema.codes import NONE
+
+_NO_STOPS = np.empty(0, np.int32)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,18 +67,26 @@ class PlanningController:
     autopilot = Autopilot()
 
     def __init__(
-        self, scenario: Scenario, settings: Mapping[str, Any], policy: PolicyNetwork
+        self,
+        scenario: Scenario,
+        settings: Mapping[str, Any],
+        policy: PolicyNetwork,
+        kerbside: bool | None,
     ) -> None:
         if scenario.pools:
             raise ScenarioError(
                 "fleet.seats is given, but planner and ppo do not pool rides. Use the controller "
                 "insertion, or remove seats from fleet and fleet.types."
             )
-        self._reader = ObservationReader(scenario)
-        self._forecast = forecast_of(scenario)
+        self._scenario, self._reader = scenario, ObservationReader(scenario)
+        self._geography = scenario.geography.replaying(())
+        if kerbside is None:
+            kerbside = scenario.decisions.kerbside
         prices = scenario.prices
         self._settings = {
             **settings,
+            "kerbside": check_flag("kerbside", kerbside),
+            "max_stops": scenario.max_stops,
             "per_lost_request": prices.per_lost_request,
             "per_wait_s": prices.per_wait_min / 60,
         }
@@ -83,7 +96,7 @@ class PlanningController:
 
     def reset(self, seed: int = 0) -> None:
         """Forget the episode. Nothing is drawn, so the seed makes no difference."""
-        reader, forecast = self._reader, self._forecast
+        reader, forecast = self._reader, forecast_of(self._scenario, self._geography)
         scalars = np.zeros(1, records.SCALARS)
         for name, value in self._settings.items():
             scalars[name] = value
@@ -114,12 +127,29 @@ class PlanningController:
 
     def __call__(self, observation: Mapping[str, Any]) -> Action:
         now_s, observed = self._read(observation)
-        if now_s < self._last_s:  # a new episode, or a restored one
+        geography = self._scenario.geography.for_episode(observation)
+        # Time goes back in a new episode, or a restored one.
+        if now_s < self._last_s or geography.replay_days != self._geography.replay_days:
+            self._geography = geography
             self.reset()
         self._last_s = now_s
         serve, reposition = self._new_orders()
         asked_s = deciding.decide(*self._arguments(observed), serve, reposition, now_s)
         return serve, reposition, np.array(asked_s)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Share the tables that never change, and copy records as bytes, not field by field."""
+        state, demand, reader = self.state, self._demand, self._reader
+        shared = [self._geography, reader.world, state.reach]
+        shared += [] if state.scalars[0]["learns_demand"] else [demand.flows]
+        memo |= {id(part): part for part in shared}
+        for part in (*state, *demand, *demand.matching, *self.policy, *reader.scratch):
+            if isinstance(part, np.ndarray) and part.dtype.names and id(part) not in memo:
+                memo[id(part)] = copy_rows(part.reshape(-1)).reshape(part.shape)
+        memo[id(reader.observed_state)] = None  # which these controllers do not use
+        twin = memo[id(self)] = copy.copy(self)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def watch(
         self, observation: Mapping[str, Any], serve: np.ndarray, reposition: np.ndarray
@@ -136,6 +166,9 @@ class PlanningController:
 
     def drive(self, episode: Episode, progress: Callable[[float], object] | None) -> None:
         """Play the rest of an episode, just as stepping would."""
+        if self._geography.replay_days != self._scenario.demand.replay_days:
+            self._geography = self._geography.replaying(())
+            self.reset()
         serve, reposition = self._new_orders()
         decide = self.watch(episode.format.unpack(episode.block), serve, reposition)
         while episode.running:
@@ -144,14 +177,18 @@ class PlanningController:
                 episode.step(serve, reposition, decide(episode.now_s))
             if progress:
                 progress(episode.now_s)
+        self._last_s = episode.now_s
 
     def _read(self, observation: Mapping[str, Any]) -> tuple[float, ObservationArrays]:
         now_s, vehicles, rows = self._reader.read(observation)
         targets = _integers(observation, "V", "target_charger", self._reader.vehicles)
         capacity = _integers(observation, "chargers", "capacity", self._reader.locations)
+        stop_counts = _NO_STOPS
+        if self._settings["max_stops"]:
+            stop_counts = _integers(observation, "V", "stop_count", self._reader.vehicles)
         if not 0 <= now_s < math.inf:
             raise OpenhailError(f"The observation's time is {now_s}, but it should be 0 or more.")
-        return now_s, ObservationArrays(vehicles, rows, targets, capacity)
+        return now_s, ObservationArrays(vehicles, rows, targets, capacity, stop_counts)
 
     def _arguments(
         self, observed: ObservationArrays

@@ -3,6 +3,7 @@
 import functools
 import math
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,10 +12,12 @@ import numpy as np
 from openhail_core.controllers.planning.kernels import state
 from openhail_core.errors import DataError, ScenarioError
 from openhail_core.geography import travel
-from openhail_core.geography.demand import UsualDemand, day_volume
+from openhail_core.geography.demand import UsualDemand
+from openhail_core.geography.geography import Geography
 from openhail_core.sampling import pattern
 from openhail_core.scenario.clock import HOUR_S, QUARTER_S, QUARTERS_PER_DAY
 from openhail_core.scenario.layout import Layout
+from openhail_core.scenario.replaying import Days
 from openhail_core.scenario.settings import Scenario
 from openhail_core.scenario.travel_estimates import km_per_line_km
 from openhail_core.scenario.zones import Zones
@@ -24,6 +27,7 @@ _CELLS_PER_REACH = 3.5
 _LEAST_CELLS_ACROSS, _MOST_CELLS_ACROSS, _MOST_CELLS = 12, 200, 2500
 _POINTS_PER_ZONE = 600
 _SPOTS_AT_ONCE = 256
+_MOST_FORECASTS_KEPT = 8
 # Requests vary more than Poisson's law says, as the forecast is not the day's own pattern.
 _DISPERSION = 1.3
 
@@ -52,13 +56,18 @@ class _ZonePattern(NamedTuple):
     points_km: np.ndarray  # (Z, points, 2) sampled evenly in each zone
 
 
-_FORECASTS: weakref.WeakKeyDictionary[Layout, Forecast] = weakref.WeakKeyDictionary()
+_FORECASTS: weakref.WeakKeyDictionary[Layout, dict[Days, Forecast]] = weakref.WeakKeyDictionary()
 
 
-def forecast_of(scenario: Scenario) -> Forecast:
-    if scenario.layout not in _FORECASTS:
-        _FORECASTS[scenario.layout] = _build(scenario)
-    return _FORECASTS[scenario.layout]
+def forecast_of(scenario: Scenario, geography: Geography | None = None) -> Forecast:
+    """`geography` is the scenario's own, or that of a day which it replays."""
+    geography = geography or scenario.geography
+    known = _FORECASTS.get(scenario.layout, {})
+    if (forecast := known.get(geography.replay_days)) is None:
+        forecast = _build(scenario, geography, known.values())
+        kept = [*known.items(), (geography.replay_days, forecast)][-_MOST_FORECASTS_KEPT:]
+        _FORECASTS[scenario.layout] = dict(kept)
+    return forecast
 
 
 @functools.cache
@@ -73,7 +82,7 @@ def shortage_table() -> np.ndarray:
     return betainc(vehicles + 1, load / (_DISPERSION - 1), 1 - 1 / _DISPERSION).astype(np.float32)
 
 
-def _build(scenario: Scenario) -> Forecast:
+def _build(scenario: Scenario, geography: Geography, of_other_days: Iterable[Forecast]) -> Forecast:
     layout, prices = scenario.layout, scenario.prices
     reaches_km = layout.speed_kmh["value"] * scenario.demand.max_wait_s / HOUR_S
     corner_km, size_km = layout.bounds_km[0], np.ptp(layout.bounds_km, axis=0)
@@ -92,7 +101,7 @@ def _build(scenario: Scenario) -> Forecast:
         fare = fare_for(prices.base_fare, prices.fare_per_km, line_km) + prices.per_lost_request
         return np.maximum(fare - prices.cost_per_km * driven_km, 0.01)
 
-    if usual := _usual_demand(scenario):
+    if usual := _usual_demand(geography):
         shapes, weekday = scenario.geography.zones, scenario.demand.weekday
         zone_flows, pairs, zone_line_km, points_km = _zone_pattern(shapes, usual, weekday)
         at = np.clip((points_km - corner_km) // cell_km, 0, [columns - 1, rows - 1]).astype(int)
@@ -100,7 +109,7 @@ def _build(scenario: Scenario) -> Forecast:
         zones = np.arange(len(points_km))[:, None]
         np.add.at(shares, (zones, at[..., 1] * columns + at[..., 0]), 1 / _POINTS_PER_ZONE)
         flows = _mixed_with_uniform(scenario, shapes, zone_flows) @ shares
-        flows *= day_volume(scenario, usual)
+        flows *= geography.requests_per_day
         pickups = zone_flows[:, 0].sum(axis=0) + 1e-12
         line_km = (pickups * zone_line_km) @ shares / (pickups @ shares + 1e-30)
         origin, destination = np.nonzero(pairs)
@@ -114,8 +123,11 @@ def _build(scenario: Scenario) -> Forecast:
         mean_line_km = max(float(size_km.mean()) / 3, 0.01)
         line_km, wanted = np.full(len(centres_km), mean_line_km), np.arange(len(centres_km))
 
-    spots_km = np.concatenate([layout.location_km, centres_km])
-    reach, first = _reach_lists(scenario, spots_km, centres_km, wanted, cell_km, reaches_km.max())
+    if alike := [other for other in of_other_days if other.is_blank == (usual is None)]:
+        reach, first = alike[0].reach, alike[0].first
+    else:
+        spots_km, most_km = np.concatenate([layout.location_km, centres_km]), reaches_km.max()
+        reach, first = _reach_lists(scenario, spots_km, centres_km, wanted, cell_km, most_km)
     # Where riders will hardly wait, a vehicle reaches only a part of its own cell.
     own_share = min(np.pi * (reaches_km.max() / cell_km) ** 2, 1.0)
     return Forecast(
@@ -131,12 +143,10 @@ def _build(scenario: Scenario) -> Forecast:
     )
 
 
-def _usual_demand(scenario: Scenario) -> UsualDemand | None:
-    """The pattern that the requests follow, unless they are given or it cannot be had."""
-    if scenario.demand.requests is not None:
-        return None
+def _usual_demand(geography: Geography) -> UsualDemand | None:
+    """The pattern that the requests follow, unless there is none or it cannot be had."""
     try:
-        return scenario.geography.usual_demand
+        return geography.usual_demand if geography.has_forecast else None
     except (ScenarioError, DataError):
         return None
 

@@ -1,6 +1,9 @@
 """`planner`: prices cover, time and energy, and gives each order that is worth most."""
 
 import dataclasses
+import math
+import numbers
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +13,7 @@ from openhail_core.controllers.planning.base import (
     new_policy,
 )
 from openhail_core.controllers.planning.kernels.state import NETWORK
-from openhail_core.controllers.rules import check_flag
+from openhail_core.errors import ScenarioError
 from openhail_core.scenario.settings import Scenario
 
 
@@ -44,13 +47,34 @@ class Weights(Outlook):
     time_share: float = 0.42  # of the mean gain, for each window that it is occupied
     unplug_s: float = 300.0  # the charging lost when it is taken off a post
     wait_price: float = 0.08  # of an hour of a rider's wait
+    unplug_price: float = 0.0  # against leaving a post that nobody else wants, without a ride
+
+
+# The kernels divide by these.
+_ABOVE_ZERO = ("review_s", "window_s", "ride_s", "travel_s", "charge_s", "low_km")
 
 
 class PlannerController(PlanningController):
-    """With `kerbside`, a vehicle may wait where it dropped off, which the masks do not offer."""
+    """Any field of `Weights` is an option.
+
+    A vehicle may wait where it dropped off if the scenario allows that, or `kerbside` says so.
+    """
 
     weights = Weights()
 
-    def __init__(self, scenario: Scenario, kerbside: bool = True) -> None:
-        settings = dataclasses.asdict(self.weights) | {"kerbside": check_flag("kerbside", kerbside)}
-        super().__init__(scenario, settings, new_policy(np.zeros(1, NETWORK)))
+    def __init__(self, scenario: Scenario, kerbside: bool | None = None, **weights: float) -> None:
+        for name, value in weights.items():
+            _check_weight(name, value)
+        self.weights = dataclasses.replace(self.weights, **weights)
+        settings, policy = dataclasses.asdict(self.weights), new_policy(np.zeros(1, NETWORK))
+        super().__init__(scenario, settings, policy, kerbside)
+
+
+def _check_weight(name: str, value: Any) -> None:
+    known = ["kerbside", *(field.name for field in dataclasses.fields(Weights))]
+    if name not in known:
+        raise ScenarioError(f"The controller 'planner' has no {name!r}. Its options are {known}.")
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and 0 <= value < math.inf and (value or name not in _ABOVE_ZERO)):
+        least = "above 0" if name in _ABOVE_ZERO else "0 or more"
+        raise ScenarioError(f"{name} is {value!r}, but it should be a number, {least}.")

@@ -14,7 +14,6 @@ from openhail_core.controllers.planning.base import (
 )
 from openhail_core.controllers.planning.checkpoint import find_checkpoint, read_checkpoint
 from openhail_core.controllers.planning.kernels.state import NETWORK
-from openhail_core.controllers.rules import check_flag
 from openhail_core.errors import ScenarioError
 from openhail_core.scenario.settings import Scenario
 
@@ -27,14 +26,13 @@ LAYER_NAMES = NETWORK.names or ()
 
 class NetworkController(PlanningController):
     def __init__(
-        self, scenario: Scenario, weights: Mapping[str, np.ndarray], kerbside: bool
+        self, scenario: Scenario, weights: Mapping[str, np.ndarray], kerbside: bool | None
     ) -> None:
         network = np.zeros(1, NETWORK)
         for name in LAYER_NAMES:
             network[name] = weights[name]
-        settings = dataclasses.asdict(OUTLOOK)
-        settings |= {"learned": True, "kerbside": check_flag("kerbside", kerbside)}
-        super().__init__(scenario, settings, new_policy(network))
+        settings = dataclasses.asdict(OUTLOOK) | {"learned": True}
+        super().__init__(scenario, settings, new_policy(network), kerbside)
 
 
 class PpoController(NetworkController):
@@ -44,7 +42,7 @@ class PpoController(NetworkController):
     """
 
     def __init__(
-        self, scenario: Scenario, checkpoint: str | Path | None = None, kerbside: bool = True
+        self, scenario: Scenario, checkpoint: str | Path | None = None, kerbside: bool | None = None
     ) -> None:
         if not isinstance(checkpoint, str | os.PathLike | None):
             raise ScenarioError(f"checkpoint is {checkpoint!r}, but it should be a file's path.")

@@ -241,12 +241,18 @@ class Nothing(TypedDict):
     pass
 
 
+@strict
+class Demand(TypedDict, total=False):
+    replay_days: Annotated[list[Name], Field(max_length=1000)]
+    """Recorded days to leave out, in place of those that the scenario names."""
+
+
 SCHEMAS: dict[str, TypeAdapter[Any]] = {
     "open": TypeAdapter(Open),
     "describe": TypeAdapter(Nothing),
     "scenario": TypeAdapter(Nothing),
     "zones": TypeAdapter(Nothing),
-    "demand": TypeAdapter(Nothing),
+    "demand": TypeAdapter(Demand),
     "streets": TypeAdapter(Nothing),
     "travel": TypeAdapter(Travel),
     "reset": TypeAdapter(Reset),

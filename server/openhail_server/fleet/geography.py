@@ -4,10 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 from openhail_core.errors import OpenhailError
+from openhail_core.scenario.replaying import on_day, parse_day
 from openhail_core.scenario.settings import Scenario
 from openhail_core.wire import geography as wire
 from openhail_core.wire.geography import Message
 from openhail_server.fleet.actions import codes_of
+
+
+def _demand(scenario: Scenario, call: Message) -> Message:
+    days = [parse_day(day) for day in call.get("replay_days", ())]
+    for day in days:
+        on_day(scenario, day)
+    return wire.pack_demand(scenario.geography.replaying(days).usual_demand)
 
 
 def _streets(scenario: Scenario, call: Message) -> Message:
@@ -33,7 +41,7 @@ def _travel(scenario: Scenario, call: Message) -> Message:
 
 GEOGRAPHY_READS: dict[str, Callable[[Scenario, Any], Message]] = {
     "zones": lambda scenario, _: wire.pack_zones(scenario.geography.zones),
-    "demand": lambda scenario, _: wire.pack_demand(scenario.geography.usual_demand),
+    "demand": _demand,
     "streets": _streets,
     "travel": _travel,
 }

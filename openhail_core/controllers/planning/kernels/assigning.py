@@ -66,6 +66,8 @@ def _find_candidates(
         gap = seam.gap_to(travel, seam.place_at(travel, loc, nodes, vehicle), origin)
         if gap > widest or time_s[vehicle] > limit_s:
             continue
+        if len(observed.stop_counts) and observed.stop_counts[vehicle] + 2 > scalars["max_stops"]:
+            continue
         spec, free = world.specs[vehicle], observed_free(travel, observed.vehicles, vehicle)
         cost = pickup_s = allowed_pickup_s(travel, spec, free, request, reserve_km, limit_s)
         if pickup_s > limit_s:

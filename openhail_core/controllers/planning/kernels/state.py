@@ -30,7 +30,7 @@ SURPLUSES, LEAST_SURPLUS, SURPLUSES_PER_DEVIATION = 128, -4.0, 10.0
 OPTION = record(f8="km wait_s gain path_gain", i4="code spot", i1="charges")
 SCALARS = record(
     # Fixed for the controller's life.
-    record(i1="learned kerbside learns_demand", i8="columns rows"),
+    record(i1="learned kerbside learns_demand", i8="columns rows max_stops"),
     record(
         f8="west_km south_km cells_per_km review_s recount_s window_s patience_s drain_s ride_s"
     ),
@@ -39,7 +39,7 @@ SCALARS = record(
     record(
         f8="travel_s path_share inertia charging_cover charge_s crowding "
         "range_price low_price low_km scarce_price scarce_from need_slack "
-        "loss_share drop_off_share time_share unplug_s wait_price"
+        "loss_share drop_off_share time_share unplug_s wait_price unplug_price"
     ),
     # As of the last review.
     record(
@@ -140,6 +140,7 @@ class ObservationArrays(NamedTuple):
     rows: Rows
     targets: np.ndarray  # V.target_charger
     capacity: np.ndarray  # chargers.capacity
+    stop_counts: np.ndarray  # V.stop_count; empty where vehicles hold no stops
 
 
 # The places of V.loc, V.Q and V.type in `vehicles`, which is a plain tuple for speed.

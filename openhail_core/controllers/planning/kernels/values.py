@@ -58,6 +58,14 @@ def _charge_value(
     return energy_kwh + added_kwh, cost
 
 
+@inlined
+def _keeps_post(state: PlannerState, site: int) -> bool:
+    """Whether a post is to be had there for all who want one, and charging is no dearer now."""
+    scalars = state.scalars[0]
+    is_cheap = scalars["cost_per_kwh"] <= scalars["later_cost_per_kwh"] + 1e-9
+    return is_cheap and state.spots[site]["claims"] < state.locations[site]["capacity"]
+
+
 @kernel
 def best_option(parameters: ParameterRow, spec: SpecRow, state: PlannerState, free: Free) -> int:
     scalars, best, best_value = state.scalars[0], 0, -math.inf
@@ -74,6 +82,8 @@ def best_option(parameters: ParameterRow, spec: SpecRow, state: PlannerState, fr
         value += gain * cover.readiness(scalars, held_km, 0.0) + range_value(scalars, held_km)
         if option["code"] == CARRY_ON:
             value += scalars["inertia"] * scalars["fare"]
+            if option["charges"] and _keeps_post(state, option["spot"]):
+                value += scalars["unplug_price"] * scalars["fare"]
         if value > best_value:
             best, best_value = index, value
     return best
