@@ -6,6 +6,7 @@ import dataclasses
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import data_equivalence
 
 import openhail_client
 import openhail_core
@@ -62,7 +63,7 @@ def test_zones_and_vehicles_and_single_choices_are_the_same(kind):
         for _ in range(6):
             action = local.action_space.sample()
             found, expected = remote.step(action), local.step(action)
-            assert gymnasium.utils.env_checker.data_equivalence(found[0], expected[0])
+            assert data_equivalence(found[0], expected[0])
             assert_same(found[1:], expected[1:])
         remote.close()
     remote = openhail_client.parallel_env(shared_server().url, scenario)
