@@ -200,6 +200,7 @@ def evaluate(
     ] = None,
     rollouts: Annotated[int, typer.Option(min=1, help="How often each task is played.")] = 1,
     parallel: Annotated[int, typer.Option(min=1, max=256, help="Tasks to play at once.")] = 1,
+    timeout_s: Annotated[float, typer.Option(help="The longest wait for one reply.")] = 3600,
 ) -> None:
     """Run a controller or a model over a split, and store each plan, grade and transcript.
 
@@ -224,6 +225,7 @@ def evaluate(
             max_turns=max_turns,
             max_tokens=max_tokens,
             temperature=temperature,
+            timeout_s=timeout_s,
         )
     else:
         raise OpenhailError("Give either --controller, or --model with --base-url.")

@@ -70,8 +70,8 @@ class _Run:
         for earlier in (self.unfinished, path.with_suffix(".unfinished")):
             if (found := read_or_none(earlier)) and self._continues(found):
                 self.unfinished = earlier
-                # What never began cost nothing, and the context may have been raised since.
-                kept = (each for each in found.attempts if not each.never_began)
+                # The context may have been raised since.
+                kept = (each for each in found.attempts if not each.lacked_context)
                 self.attempts = {(each.task_id, each.rollout): each for each in kept}
                 return
         if self.unfinished.exists():

@@ -20,6 +20,11 @@ from openhail_rail.transcripts import Ending, TranscriptName, Usage
 
 EntrantKind = Literal["baseline", "optimum", "model", "recorded"]
 
+# The leaderboard finds these words in stored descriptions and notes, so they must stay as they are.
+NO_TOOLS = "with no tools"
+DROPPED_MESSAGES = "it may be dropping the earlier messages"
+OVERFLOWED_EARLY = "The context is shorter than the tasks need"
+
 
 class Attempt(Frozen):
     """`plan` and `grade` are None, and `reward` 0, where nothing was submitted.
@@ -42,6 +47,12 @@ class Attempt(Frozen):
         """Say whether the endpoint refused even the first request as too long."""
         return self.usage is not None and not self.usage.replies
 
+    @property
+    def lacked_context(self) -> bool:
+        """Say whether the endpoint's context, and not the model, may have decided the reward."""
+        note = self.note or ""
+        return self.never_began or DROPPED_MESSAGES in note or OVERFLOWED_EARLY in note
+
     def fits(self, pack: Pack) -> bool:
         """Say whether the pack has this task, with the optimum that it was graded against."""
         return self.task_id in pack and (
@@ -50,7 +61,7 @@ class Attempt(Frozen):
 
 
 class Standing(Frozen):
-    """`reward_low` and `reward_high` bound the mean's 95% interval; one task gives none.
+    """`reward_low` and `reward_high` bound the mean's 95% interval; one disruption gives none.
 
     `legal`, `at_optimum` and `context_overflows` count attempts: `rollouts` for each task.
     """
@@ -89,18 +100,24 @@ class Results(Stored):
 
 
 def summarise(attempts: Sequence[Attempt]) -> Standing:
-    """Give Student's t interval over the tasks' means, cut to the range that rewards can take."""
-    from scipy.special import stdtrit  # Slow to import, and only writing results needs it.
+    """Give Student's t interval of the tasks' mean, cut to the range that rewards can take.
+
+    Tasks from one disruption are alike, so the standard error is clustered by disruption.
+    """
+    from scipy.special import stdtrit  # Slow to import.
 
     by_task = defaultdict(list)
     for attempt in attempts:
         by_task[attempt.task_id].append(attempt.reward)
-    rewards = [statistics.fmean(rollouts) for rollouts in by_task.values()]
-    mean = statistics.fmean(rewards)
+    rewards = {task_id: statistics.fmean(rollouts) for task_id, rollouts in by_task.items()}
+    mean = statistics.fmean(rewards.values())
+    deviations = defaultdict[str, float](float)
+    for task_id, reward in rewards.items():
+        deviations[task_id.partition("-")[0]] += reward - mean  # An id begins with the record's.
     low = high = None
-    if len(rewards) > 1:
-        error = statistics.stdev(rewards) / math.sqrt(len(rewards))
-        margin = float(stdtrit(len(rewards) - 1, 0.975)) * error
+    if (disruptions := len(deviations)) > 1:
+        error = math.sqrt(disruptions * statistics.variance(deviations.values())) / len(rewards)
+        margin = float(stdtrit(disruptions - 1, 0.975)) * error
         low, high = max(mean - margin, 0.0), min(mean + margin, 1.0)
     legal = [attempt.grade for attempt in attempts if attempt.grade and attempt.grade.legal]
     usages = [attempt.usage for attempt in attempts if attempt.usage]

@@ -1,9 +1,9 @@
 """The rail tasks as a class with tool methods, which TRL's GRPOTrainer takes as an environment."""
 
-import warnings
 from typing import Any
 
 from openhail_rail.episode import RailEpisode
+from openhail_rail.errors import UnknownTaskError
 from openhail_rail.pack import Pack
 
 _TASK_KEYS = ("task_id", "split", "index", "seed")
@@ -22,11 +22,10 @@ class RailTools:
         the trainer's own.
         """
         choice = {key: row[key] for key in _TASK_KEYS if row.get(key) is not None}
-        if not choice.keys() - {"split"}:
-            warnings.warn(
-                "The row has no task_id, index or seed, so each rollout draws a task of its own, "
-                "and rewards within a group cannot be compared.",
-                stacklevel=2,
+        if row.keys() - {"split"} and not choice.keys() - {"split"}:
+            raise UnknownTaskError(
+                "The row has no task_id, index or seed, so each rollout would draw a task of its "
+                "own, and rewards within a group could not be compared. Give each row a task_id."
             )
         first = self.episode.reset(**choice)
         return f"{first['instructions']}\n{first['description']}"

@@ -10,6 +10,8 @@ from openhail_rail.stored import Frozen, Stored, file_stem, read_stored, write_s
 
 Ending = Literal["submitted", "out_of_turns", "context_overflow"]
 TranscriptName = Annotated[str, Field(pattern=r"^[^/\\:\x00]+\.json$")]
+# The `finish_reason` of a tool call that the endpoint could not parse. The message has its `error`.
+UNPARSED = "unparsed_tool_call"
 _FOLDER = "transcripts"
 
 

@@ -7,12 +7,14 @@ import time
 import pytest
 
 from openhail_rail import MalformedPlanError, load_pack, load_results, load_transcript
+from openhail_rail import endpoint as asking
 from openhail_rail.answers import find_plan
 from tests.rail.helper import command, command_json
 from tests.rail.stand_in import HANG_UP, OPTIMAL, Raw, calling, saying, submitting
 
 PACK = load_pack()
 FIRST, SECOND = PACK.task_ids("eval")[:2]
+AT_ONCE = {"Retry-After": "0"}
 
 
 @pytest.fixture
@@ -72,6 +74,80 @@ def test_a_retry_waits_as_long_as_the_endpoint_asks(play):
 
     play([at(Raw(429, headers={"Retry-After": "1.2"})), at(submitting(FIRST))])
     assert asked_s[1] - asked_s[0] >= 1.2
+
+
+def broken_off(**choice):
+    return Raw(200, {"choices": [{"message": saying("Let me"), **choice}]}, AT_ONCE)
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        broken_off(finish_reason="error"),
+        broken_off(finish_reason="error", error={"code": 502, "message": "Provider went away."}),
+        broken_off(finish_reason="insufficient_system_resource"),
+        broken_off(finish_reason=None, message=saying("")),
+        Raw(200, {"error": {"code": 429, "message": "Slow down."}}, AT_ONCE),
+        Raw(429, {"error": {"message": "Over the maximum number of tokens a minute."}}, AT_ONCE),
+    ],
+)
+def test_a_providers_failure_costs_no_turn_and_stops_the_run_if_it_lasts(
+    endpoint, tmp_path, capsys, failure
+):
+    words = *endpoint.words, "--limit", 2, "--max-turns", 1
+    endpoint.script += [failure, submitting(FIRST), *[failure] * (1 + asking.RETRIES)]
+    status, _, errors = command(capsys, *words)
+    assert status == 1 and "repeat the command" in errors and not endpoint.script
+    assert load_results(tmp_path) == []
+    endpoint.script.append(submitting(SECOND))
+    assert command_json(capsys, *words)["mean_reward"] == 1
+
+
+@pytest.mark.parametrize(
+    ("refusal", "words"),
+    [
+        (Raw(413, {"error": {"type": "tokens", "code": "rate_limit_exceeded"}}), "rate limit"),
+        (Raw(200, {"error": {"code": 402, "message": "Out of credits."}}), "402"),
+    ],
+)
+def test_a_limit_of_the_account_stops_the_run_and_keeps_it(endpoint, capsys, refusal, words):
+    endpoint.script += [submitting(FIRST), calling("get_situation", ""), refusal]
+    status, _, errors = command(capsys, *endpoint.words, "--limit", 2)
+    assert status == 1 and words in errors and len(endpoint.requests) == 3
+    endpoint.script.append(submitting(SECOND))
+    assert command_json(capsys, *endpoint.words, "--limit", 2)["mean_reward"] == 1
+
+
+@pytest.mark.parametrize(
+    "garbled",
+    [
+        Raw(500, {"error": {"message": "error parsing tool call: raw='{oops context window'"}}),
+        Raw(400, {"error": {"code": "tool_use_failed", "failed_generation": "{oops"}}),
+        Raw(500, {"error": {"message": "Failed to parse tool call arguments as JSON: {oops"}}),
+    ],
+    ids=["ollama", "groq", "llama.cpp"],
+)
+def test_a_call_that_the_endpoint_cannot_parse_costs_a_turn_and_is_told(play, endpoint, garbled):
+    printed = play([garbled, garbled, submitting(FIRST)], "--max-turns", 2)
+    assert (printed["mean_reward"], printed["usage"]["replies"]) == (0, 2)
+    assert len(endpoint.requests) == 2 and "{oops" in answers(endpoint)[0]
+
+
+def test_empty_or_missing_reasoning_goes_back_to_an_endpoint_that_sends_it(play, endpoint):
+    script = [calling("get_situation", "", reasoning_content="", annotations=[]), saying("So.")]
+    play([*script, submitting(FIRST)])
+    echoed = [each for each in endpoint.requests[-1]["messages"] if each["role"] == "assistant"]
+    assert [each["reasoning_content"] for each in echoed] == ["", ""]
+    assert "annotations" not in echoed[0]
+
+
+def test_a_slow_model_is_asked_once_and_the_message_names_the_time_out(endpoint, capsys):
+    given_up = threading.Event()
+    endpoint.script.append(lambda _: given_up.wait(60) and HANG_UP)
+    status, _, errors = command(capsys, *endpoint.words, "--timeout-s", 0.3)
+    given_up.set()
+    assert status == 1 and "did not answer in 0.3 s" in errors and "--timeout-s" in errors
+    assert "Cannot reach" not in errors and len(endpoint.requests) <= 1
 
 
 @pytest.mark.parametrize(
@@ -144,10 +220,26 @@ def test_an_overflow_is_recorded_and_the_run_goes_on(endpoint, tmp_path, capsys,
     assert [(a.ending, a.reward) for a in attempts] == [("context_overflow", 0), ("submitted", 1)]
 
 
-def test_an_endpoint_that_silently_drops_messages_is_noticed(play):
+@pytest.mark.parametrize(("tokens", "is_too_short"), [(4000, True), (30_000, False)])
+def test_an_overflow_counts_against_the_model_only_in_the_advised_context(
+    play, tmp_path, tokens, is_too_short
+):
+    usage = {"prompt_tokens": tokens, "completion_tokens": 1}
+    play([calling("get_situation", "", usage=usage), Raw(413)])
+    assert load_results(tmp_path)[0].attempts[0].lacked_context == is_too_short
+
+
+def test_reasoning_that_a_template_leaves_out_is_no_dropped_message(play, tmp_path):
+    capped = {"usage": {"prompt_tokens": 4096, "completion_tokens": 1}}
+    play([saying("So.", reasoning_content="hm") | capped, submitting(FIRST) | capped])
+    assert not load_results(tmp_path)[0].attempts[0].lacked_context
+
+
+def test_an_endpoint_that_silently_drops_messages_is_noticed(play, tmp_path):
     capped = {"usage": {"prompt_tokens": 4096, "completion_tokens": 1}}
     with pytest.warns(UserWarning, match="dropping.*OLLAMA_CONTEXT_LENGTH"):
         play([calling("get_situation", "") | capped, submitting(FIRST) | capped])
+    assert load_results(tmp_path)[0].attempts[0].lacked_context
 
 
 @pytest.mark.parametrize("body", ["<html>", {"choices": []}, {"choices": [{"message": "hi"}]}])

@@ -53,6 +53,14 @@ def test_the_interval_is_students_t_over_the_tasks_means():
     )
 
 
+def test_tasks_from_one_disruption_count_as_one_in_the_interval():
+    rewards = {"1-a": 0.4, "1-b": 0.4, "2-a": 0.5, "2-b": 0.5, "3-a": 0.6, "3-b": 0.6}
+    standing = summarise(
+        [Attempt(task_id=t, reward=r, plan=None, grade=None) for t, r in rewards.items()]
+    )
+    assert standing.reward_high == pytest.approx(0.5 + 4.3027 * 0.1 / 3**0.5, abs=1e-4)
+
+
 def test_the_greedy_dispatcher_waits_out_a_short_closure_and_turns_before_a_long_one():
     def plan(end):
         chain = [run("1", "AB", 0), run("2", "BA", 20)]

@@ -10,7 +10,7 @@ import pytest
 from openhail_rail import load_pack, load_results, load_transcript
 from openhail_rail.leaderboard import Leaderboard
 from openhail_rail.pack import write_pack
-from openhail_rail.results import write_results
+from openhail_rail.results import add_results, write_results
 from openhail_rail.transcripts import Usage
 from tests.rail.helper import command, command_json
 from tests.rail.stand_in import Raw, submitting
@@ -141,3 +141,23 @@ def test_only_whole_runs_on_the_served_pack_are_ranked(tmp_path, capsys):
         "old": "Played on another pack of tasks.",
         "short": "Its context was too short to begin 1 of the 45 tasks.",
     }
+
+
+def test_runs_without_tools_or_context_are_set_apart_and_other_settings_are_listed(tmp_path):
+    model = load_results()[1].model_copy(update={"entrant": "m", "kind": "model"})
+    first, *rest = model.attempts
+    dropped = first.model_copy(update={"note": "…, so it may be dropping the earlier messages."})
+    for changes in [
+        {"description": "m, with the tools and 12 turns."},
+        {"description": "m, with the tools and 12 turns, at temperature 1."},
+        {"description": "m, with no tools and 12 turns."},
+        {"description": "m, with the tools and 3 turns.", "attempts": (dropped, *rest)},
+    ]:
+        add_results(model.model_copy(update=changes), tmp_path)
+    entries = [each for each in Leaderboard(PACK, tmp_path).entries if each.stored_name == "m"]
+    assert sorted(str(each.set_apart) for each in entries) == [
+        "Its context was too short to hold 1 of the 45 tasks.",
+        "None",
+        "None",
+        "Played without tools, and so could not check its plans.",
+    ]
