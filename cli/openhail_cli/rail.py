@@ -20,7 +20,10 @@ Item = TypeVar("Item")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Split = Annotated[str, typer.Option(help="eval or train.")]
 PackFolder = Annotated[
-    Path | None, typer.Option("--pack", help="A folder from `build`; by default, the shipped pack.")
+    Path | None,
+    typer.Option(
+        "--pack", metavar="DIR", help="A folder from `build`; by default, the shipped pack."
+    ),
 ]
 LineFile = Annotated[
     Path | None,
@@ -44,7 +47,7 @@ def _print_json(content: Any) -> None:
 def build(
     timetable: Annotated[Path, typer.Option(help="Rijden de Treinen's services, or its archive.")],
     disruptions: Annotated[Path, typer.Option(help="Rijden de Treinen's disruptions.")],
-    out: Annotated[Path, typer.Option(help="The folder to write the pack to.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the pack to.")],
     line: LineFile = None,
     archive: Annotated[
         list[Path] | None, typer.Option(help="A month of the train archive; may be repeated.")
@@ -56,7 +59,9 @@ def build(
     max_effort: Annotated[
         float, typer.Option(min=0, help="CP-SAT's deterministic seconds for each task.")
     ] = 1.0,
-    cache: Annotated[Path | None, typer.Option(help="Keep solver runs here, to resume.")] = None,
+    cache: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep solver runs here, to resume.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a pack of tasks, each with a proven optimum."""
@@ -187,7 +192,9 @@ def evaluate(
     name: Annotated[str | None, typer.Option(help="The name on the leaderboard.")] = None,
     split: Split = "eval",
     limit: Annotated[int | None, typer.Option(min=1, help="Play only the first tasks.")] = None,
-    out: Annotated[Path, typer.Option(help="The folder of results.")] = Path("rail-results"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results.")] = Path(
+        "rail-results"
+    ),
     pack: PackFolder = None,
     as_json: AsJson = False,
     tools: Annotated[

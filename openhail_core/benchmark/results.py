@@ -1,5 +1,6 @@
 """The stored form of a benchmark's result. Reading it needs neither Numba nor an extra."""
 
+import codecs
 import os
 from importlib.resources import files
 from pathlib import Path
@@ -12,6 +13,7 @@ from openhail_core.errors import DataError
 from openhail_core.writing import replacing
 
 _FORMAT = "openhail-benchmark"
+_START_BYTES = 100
 _MOST_BYTES = 16 * 2**20
 
 
@@ -61,10 +63,13 @@ def baselines_path() -> Path:
 
 
 def is_result(path: Path) -> bool:
-    """Whether a file begins as a result does. It may still be damaged."""
+    """Whether a file is JSON that calls itself a result, in any place. It may still be damaged."""
     try:
         with path.open("rb") as file:
-            return path.suffix == ".json" and f'"{_FORMAT}"'.encode() in file.read(100)
+            start = file.read(_START_BYTES)
+            if not start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
+                return False
+            return f'"{_FORMAT}"'.encode() in start + file.read(_MOST_BYTES)
     except OSError:
         return False
 

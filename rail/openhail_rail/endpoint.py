@@ -32,7 +32,7 @@ _UNPARSED = re.compile(
 _BROKEN_OFF = ("error", "insufficient_system_resource", "aborted")
 _KEPT = "The finished attempts are kept: repeat the command to go on."
 
-_back_off = tenacity.wait_exponential_jitter(0.5, 30.0, jitter=0.25)
+_back_off = tenacity.wait_exponential(multiplier=0.5) + tenacity.wait_random(0, 0.25)
 
 
 class ContextOverflowError(EntrantError):

@@ -12,6 +12,7 @@ from openhail_rail.grading import Grade, check_plan, grade_outcome
 from openhail_rail.instructions import MAX_CHECKS, instructions, tool_definitions
 from openhail_rail.pack import Pack, load_pack
 from openhail_rail.plan import PlanJson, plan_to_json
+from openhail_rail.simulation import idle_holds
 from openhail_rail.task import Task
 from openhail_rail.text import check_text, grade_text, situation_text
 from openhail_rail.views import Json, describe_situation, report_outcome
@@ -134,7 +135,10 @@ class RailEpisode:
         report = report_outcome(outcome)
         if name == "check_plan":
             progress.checks_used += 1
-            return _with_checks(report, check_text(outcome), checks_left - 1)
+            holds = idle_holds(self.task.problem, outcome.traffic)
+            if idle := [f"{train} at {code}" for train, code in holds]:
+                report["holds_without_effect"] = idle
+            return _with_checks(report, check_text(outcome, idle), checks_left - 1)
         progress.plan = plan_to_json(self.task.problem, outcome.plan)
         progress.grade = grade = grade_outcome(self.task, outcome)
         return ToolResult(

@@ -5,7 +5,7 @@ from typing import Any
 
 from openhail_rail.grading import Outcome, check_plan, grade_outcome
 from openhail_rail.plan import plan_to_json
-from openhail_rail.simulation import Movement
+from openhail_rail.simulation import Movement, idle_holds
 from openhail_rail.task import Closure, Problem, Task
 from openhail_rail.views import Json, describe_closure, describe_task
 
@@ -58,6 +58,7 @@ def replay_plan(task: Task, entries: Any) -> Json:
             }
             for rule in outcome.broken
         ],
+        "holds_without_effect": [list(hold) for hold in idle_holds(problem, outcome.traffic)],
         "cost_items": [item._asdict() for item in outcome.items],
     }
 

@@ -1,6 +1,6 @@
 """The plan simulator: when each train runs. No train gives way by itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from openhail_rail.plan import Change, Plan, unchanged
@@ -84,6 +84,20 @@ def simulate_plan(problem: Problem, plan: Plan) -> Traffic:
             )
         )
     return Traffic({run.train: movements[run.train] for run in problem.runs}, layovers)
+
+
+def idle_holds(problem: Problem, traffic: Traffic) -> list[tuple[str, str]]:
+    """Return the train and the station of each hold without which it would leave no sooner."""
+    ready_min = {layover.leaves_as: layover.ready_min for layover in traffic.layovers}
+    idle = []
+    for train, movement in traffic.movements.items():
+        run, change = movement.run, movement.change
+        for index in sorted(change.holds):
+            without = replace(change, holds=change.holds | {index: 0})
+            times = time_run(problem, run, without, ready_min.get(train, problem.now_min))
+            if times[index] == movement.times[index]:
+                idle.append((train, run.calls[index].point))
+    return idle
 
 
 def time_run(problem: Problem, run: Run, change: Change, ready_min: int) -> dict[int, Timing]:

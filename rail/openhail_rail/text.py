@@ -47,7 +47,7 @@ def _call_text(call: Call, arrival_min: int, departure_min: int) -> str:
     return f"{call.point}{' ' if call.stop else '*'}{describe_times(arrival_min, departure_min)}"
 
 
-def check_text(outcome: Outcome) -> str:
+def check_text(outcome: Outcome, idle_holds: list[str]) -> str:
     """Give only the times that differ from the timetable, which the model has already read."""
     parts = cost_parts(outcome)
     lines = [
@@ -56,6 +56,8 @@ def check_text(outcome: Outcome) -> str:
     ]
     if outcome.broken:
         lines += ["Broken rules:", *(rule.message for rule in outcome.broken)]
+    if idle_holds:
+        lines.append(f"Holds without effect: {', '.join(idle_holds)}")
     movements = outcome.traffic.movements.values()
     if changed := [text for run in movements if (text := _movement_text(outcome, run))]:
         lines += ["Changed runs (+ is minutes late; all other times are as timetabled):", *changed]

@@ -1,9 +1,10 @@
 """The server's settings. Each can be set by the variable `OPENHAIL_<NAME>`."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     DirectoryPath,
     Field,
@@ -16,6 +17,16 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from openhail_core.errors import OpenhailError
 from openhail_core.wire.errors import LimitError
+
+
+def _no_file(path: Path) -> Path:
+    if path.exists() and not path.is_dir():
+        raise ValueError("it is a file, and should be a folder")
+    return path
+
+
+# Results may be written after the server has started.
+LaterFolder = Annotated[Path, AfterValidator(_no_file)]
 
 
 class Limits(BaseModel):
@@ -83,9 +94,9 @@ class Settings(BaseSettings, Limits):
     state_dir: Path | None = Field(None, description="Where sessions are journalled.")
     cities: DirectoryPath | None = Field(None, description="A folder of imported cities.")
     rail_pack: DirectoryPath | None = Field(None, description="Rail tasks to serve instead.")
-    rail_results: DirectoryPath | None = Field(None, description="More rail leaderboard results.")
+    rail_results: LaterFolder | None = Field(None, description="More rail leaderboard results.")
     surroundings: FilePath | None = Field(None, description="GeoJSON for the 3D rail replay.")
-    results: DirectoryPath | None = Field(
+    results: LaterFolder | None = Field(
         None, description="A folder of experiments and recordings, for the pages."
     )
     replica: str = Field(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from openhail_rail import RailTools, grade_plan, load_pack, tool_definitions
+from openhail_rail import RailTools, UnknownTaskError, grade_plan, load_pack, tool_definitions
 from tests.agents.helpers import STAY_OFFLINE, tool
 from tests.rail.real_model import MODEL
 from tests.rail.stand_in import OPTIMAL, saying, stand_in
@@ -29,8 +29,9 @@ def test_the_class_for_trl_offers_just_the_tools_and_ignores_a_rows_other_keys(t
     assert env.check_plan([{"train": "0"}]).startswith("Error: Plan entry 1")
     assert "reward 1.000" in env.submit_plan(OPTIMAL[task_id])
     assert env.submit_plan([]).startswith("Error") and env.get_reward() == 1
-    with pytest.warns(UserWarning, match="cannot be compared"):
+    with pytest.raises(UnknownTaskError, match="could not be compared"):
         env.reset(prompt=[])
+    env.reset()
     assert env.get_reward() == 0
 
 

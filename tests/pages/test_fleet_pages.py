@@ -191,6 +191,18 @@ def test_a_difference_says_how_many_pairs_it_rests_on(page, visit, results):
     assert (cells.nth(3).inner_text(), cells.last.inner_text()) == ("3", "2")
 
 
+def test_a_long_list_of_failures_says_that_it_is_cut(page, visit, results):
+    whole = json.loads((results / "small/results.json").read_text())
+    whole["rows"] += [whole["rows"][0] | {"seed": seed, "error": "Oops"} for seed in range(9, 33)]
+    (results / "unlucky").mkdir()
+    (results / "unlucky/results.json").write_text(json.dumps(whole))
+    visit("/explorer/?tab=experiments&experiment=unlucky")
+
+    expect(page.get_by_text("The first 20 of 24.")).to_be_visible()
+    button(page, "Show all").click()
+    expect(page.locator("td:text-is('Oops')")).to_have_count(24)
+
+
 def test_the_explorer_sets_a_benchmark_result_beside_the_baselines(page, visit, results):
     mine = read_result(baselines_path())
     best = next(entry for entry in mine.entries if entry.label == "planner")
@@ -199,8 +211,10 @@ def test_the_explorer_sets_a_benchmark_result_beside_the_baselines(page, visit, 
     mine.entries = [best.model_copy(update={"label": MARKUP})]
     mine.save(results / "mine.json")
     (results / "cut.json").write_text((results / "mine.json").read_text()[:200])
+    (results / "sorted").write_text(json.dumps(mine.model_dump(mode="json"), sort_keys=True))
     visit("/explorer/?tab=benchmark")
 
+    expect(page.locator("td:text-is('sorted')")).to_be_visible()
     cells = page.locator("tr:has-text('mine.json') td")
     expect(cells.first).to_have_text(MARKUP)
     expect(cells.nth(4)).to_have_text("+1,234 ± 0")

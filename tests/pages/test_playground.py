@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
 from openhail_rail import load_pack, load_results
@@ -107,3 +109,67 @@ def test_many_calls_from_the_keyboard_keep_the_focus_and_the_instructions(page, 
 
     expect(button(page, "Step")).to_be_focused()
     expect(page.get_by_text("The agent's instructions")).to_be_visible()
+    expect(page.get_by_text("no longer keeps: 2.")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("env", "tool", "arguments", "ending"),
+    [
+        ("rail", "submit_plan", '{"plan": []}', "reward {reward:.4g}, done"),
+        ("fleet", "advance", '{"epochs": 96}', "done: the day’s total reward is {total_reward}"),
+    ],
+)
+def test_step_after_a_shell_has_ended_the_episode_shows_how_it_ended(
+    page, visit, server, env, tool, arguments, ending
+):
+    visit(f"/web/playground/?env={env}")
+    button(page, "Reset").click()
+    expect(button(page, "Step")).to_be_enabled()
+    page.get_by_label("Tool").select_option(tool)
+    page.get_by_label("Arguments").fill(arguments)
+    words = shlex.split(page.locator(".next").text_content())
+    data = server.http.post(words[1], json=json.loads(words[-1])).json()["observation"]["result"]
+    button(page, "Step").click()
+
+    numbers = {key: round(data["data"].get(key, 0), 4) for key in ("reward", "total_reward")}
+    expect(page.locator(".outcome").first).to_have_text(ending.format(**numbers))
+
+
+def test_a_reset_in_a_duplicated_tab_leaves_the_first_tabs_episode(page, visit):
+    visit("/web/playground/")
+    button(page, "Reset").click()
+    expect(button(page, "Step")).to_be_enabled()
+    with page.expect_popup() as opened:  # It gets a copy of the storage, as a duplicate does.
+        page.evaluate("window.open(location.href)")
+    expect(button(opened.value, "Step")).to_be_enabled()
+    with opened.value.expect_response("**/reset?*"):
+        button(opened.value, "Reset").click()
+    expect(button(opened.value, "Reset")).to_be_enabled()
+
+    expect(call_tool(page, "check_plan", "[]")).to_contain_text("checks left9")
+
+
+def test_a_first_plan_is_written_beside_the_whole_timetable_from_an_example(page, visit):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    visit("/web/playground/")
+    button(page, "Reset").click()
+    trains = call_tool(page, "get_situation", "{}").locator(".part:has(h3:text-is('trains'))")
+    expect(trains).to_contain_text("timetable")
+    assert trains.locator(".scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
+    page.get_by_label("Tool").select_option("check_plan")
+    trains.locator("td").last.scroll_into_view_if_needed()
+
+    expect(page.get_by_label("Arguments")).to_be_in_viewport()
+    expect(page.get_by_label("Arguments")).to_have_value(re.compile('"train":"\\d+","hold"'))
+    button(page, "Step").click()
+    expect(page.locator(".replies > *").first).to_contain_text("checks left9")
+
+
+def test_the_top_bar_leads_back_to_a_ride_hailing_episode(page, visit):
+    visit("/web/playground/?env=fleet&seed=3")
+    button(page, "Reset").click()
+    expect(button(page, "Step")).to_be_enabled()
+    for name in ("Fleet map", "Playground"):
+        page.locator(".masthead").get_by_role("link", name=name).click()
+
+    expect(page.locator(".playing")).to_have_text("The episode is of manhattan-100/3.")

@@ -45,6 +45,25 @@ def test_a_signed_in_user_follows_a_link_from_elsewhere_and_it_loses_its_token(
     page.get_by_text("/openhail/reset" if path == "/docs" else "Start a scenario").wait_for()
 
 
+def test_a_links_token_may_be_followed_by_other_keys(page, server):
+    page.expected_statuses.add(401)
+    page.goto(f"{server.url}/explorer/#token={TOKEN}&tab=benchmark")
+
+    expect(page.locator(".tabs [aria-current]")).to_have_text("Ride-hailing benchmark")
+    assert page.url == f"{server.url}/explorer/#tab=benchmark"
+
+
+def test_the_api_page_shows_a_whole_recording(page, visit):
+    visit("/docs")
+    operation = page.locator(".opblock:has([data-path='/api/fleet/run'])")
+    operation.locator(".opblock-summary-control").click()
+    button(operation, "Try it out").click()
+    operation.get_by_placeholder("scenario").fill("manhattan-100")
+    button(operation, "Execute").click()
+
+    expect(operation.locator(".live-responses-table")).to_contain_text("openhail-recording")
+
+
 def test_every_body_that_the_api_page_fills_in_works(server):
     with httpx.Client(base_url=server.url, headers=server.http.headers, trust_env=False) as http:
         session_id, statuses = "", {}

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
@@ -19,7 +19,7 @@ from openhail_rail import (
     replay_plan,
 )
 from openhail_rail.course import COURSE_FILE
-from openhail_rail.leaderboard import Leaderboard
+from openhail_rail.leaderboard import Entry, Leaderboard
 from openhail_rail.line import load_line
 from openhail_server.agents.messages import Name, read_json
 from openhail_server.agents.rail import served_pack
@@ -44,8 +44,12 @@ class PlanToReplay(TypedDict):
     """A plan, or its JSON text."""
 
 
+class ListedResults(Results):
+    run: str = Field(description="Names this run for good, whereas `entrant` may pass to another.")
+
+
 class RunSetApart(TypedDict):
-    results: Results
+    results: ListedResults
     reason: str
 
 
@@ -74,6 +78,10 @@ def _leaderboard(settings: Settings) -> Leaderboard:
     return Leaderboard(served_pack(settings.rail_pack), settings.rail_results)
 
 
+def _listed(entry: Entry) -> ListedResults:
+    return ListedResults.model_construct(**dict(entry.results), run=entry.run)
+
+
 def _task(settings: Settings, task_id: str) -> Task:
     try:
         return served_pack(settings.rail_pack).task(task_id)
@@ -83,23 +91,26 @@ def _task(settings: Settings, task_id: str) -> Task:
 
 @router.get("/tasks")
 def list_rail_tasks(service: ServiceDependency) -> Json:
-    """Every task, with the entrants that have a plan for it."""
+    """Every task, with the entrants that have a plan for it; and every run, with its tasks."""
     board, entrants = _leaderboard(service.settings), dict[str, list[str]]()
-    pack = board.pack
+    pack, runs = board.pack, []
     for entry in sorted(board.entries, key=lambda each: each.set_apart is not None):
         for task_id in {each.task_id for each in entry.results.attempts if board.can_replay(each)}:
             entrants.setdefault(task_id, []).append(entry.results.entrant)
+        names = {"entrant": entry.results.entrant, "stored_name": entry.stored_name}
+        played = sorted({each.task_id for each in entry.results.attempts if each.fits(pack)})
+        runs.append({"run": entry.run, **names, "split": entry.results.split, "tasks": played})
     splits = sorted(pack.splits, key=lambda split: split != "eval")
     views = [view for split in splits for view in pack.views(split)]
     tasks = [view | {"entrants": entrants.get(view["task_id"], [])} for view in views]
-    return {"tasks": tasks, "line": pack.line.name, "credits": pack.line.credits}
+    return {"tasks": tasks, "runs": runs, "line": pack.line.name, "credits": pack.line.credits}
 
 
 @router.get("/leaderboard")
-def rail_leaderboard(service: ServiceDependency) -> list[Results]:
+def rail_leaderboard(service: ServiceDependency) -> list[ListedResults]:
     """The standing, plans and grades of each run over a whole split of this pack, best first."""
     entries = _leaderboard(service.settings).entries
-    return [entry.results for entry in entries if not entry.set_apart]
+    return [_listed(entry) for entry in entries if not entry.set_apart]
 
 
 @router.get("/set-apart")
@@ -108,7 +119,7 @@ def rail_runs_set_apart(service: ServiceDependency) -> SetApart:
     board = _leaderboard(service.settings)
     return {
         "runs": [
-            {"results": e.results, "reason": e.set_apart} for e in board.entries if e.set_apart
+            {"results": _listed(e), "reason": e.set_apart} for e in board.entries if e.set_apart
         ],
         "skipped": [
             {"file": _shown(path.name, path), "reason": _shown(reason, path)}
@@ -124,10 +135,10 @@ def _shown(text: str, path: Path) -> str:
 
 @router.get("/transcript")
 def rail_transcript(
-    service: ServiceDependency, task: str, entrant: str, rollout: int = 0
+    service: ServiceDependency, task: str, entrant: str, rollout: int = 0, run: str | None = None
 ) -> Transcript:
     """What a model read and wrote in one attempt."""
-    for entry, attempt in _leaderboard(service.settings).attempts(task, entrant):
+    for entry, attempt in _leaderboard(service.settings).attempts(task, entrant, run):
         if attempt.rollout == rollout and attempt.transcript:
             try:
                 return load_transcript(entry.path.parent, attempt.transcript)
@@ -138,14 +149,16 @@ def rail_transcript(
 
 
 @router.get("/replay")
-def replay_stored_plan(service: ServiceDependency, task: str, entrant: str | None = None) -> Json:
-    """What happens under an entrant's first plan; without an entrant, if nothing is changed."""
+def replay_stored_plan(
+    service: ServiceDependency, task: str, entrant: str | None = None, run: str | None = None
+) -> Json:
+    """What happens under the first plan of a run or an entrant; without one, of no change."""
     settings = service.settings
     found = _task(settings, task)
     if entrant is None:
         return replay_plan(found, [])
     board = _leaderboard(settings)
-    for _, attempt in board.attempts(task, entrant):
+    for _, attempt in board.attempts(task, entrant, run):
         if board.can_replay(attempt):
             return replay_plan(found, attempt.plan)
     raise HTTPException(404, f"The entrant {entrant[:100]!r} has no plan for this task.")

@@ -20,14 +20,16 @@ function signInAgain() {
 
 async function call(url, options = {}) {
   const reply = await fetch(url, options).catch(() => {
-    throw new Error("The server did not answer. Is it still running?");
+    const error = new Error("The server did not answer. Is it still running?");
+    throw Object.assign(error, { mayPass: true });
   });
   if (reply.ok) return reply;
   // The server did nothing with the call, so it is safe to repeat.
   if (reply.status === 401) return signInAgain().then(() => call(url, options));
   const { error } = await reply.json().catch(() => ({}));
-  const message = error?.message ?? `The server answered with status ${reply.status}.`;
-  throw Object.assign(new Error(message), { code: error?.code, status: reply.status });
+  const { status } = reply;
+  const message = error?.message ?? `The server answered with status ${status}.`;
+  throw Object.assign(new Error(message), { code: error?.code, status, mayPass: status >= 500 });
 }
 
 /** `name` is what a message calls the reply. */

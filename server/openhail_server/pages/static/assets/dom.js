@@ -68,6 +68,15 @@ export function table(columns, rows) {
   return el("div", { class: "scroll" }, el("table", {}, parts));
 }
 
+/** A table of the first `most` rows, which says how many it leaves out and can show them. */
+export function longTable(columns, rows, most) {
+  if (rows.length <= most) return table(columns, rows);
+  const all = el("button", { onclick: () => show(place, table(columns, rows)) }, "Show all");
+  const note = el("p", { class: "row muted small" }, `The first ${most} of ${rows.length}.`, all);
+  const place = el("div", { class: "stack" }, table(columns, rows.slice(0, most)), note);
+  return place;
+}
+
 /** Large numbers under small titles, from `[title, value]` pairs. */
 export function figures(pairs) {
   const figure = ([title, value]) => el("div", {}, el("dt", {}, title), el("dd", {}, value));
@@ -90,16 +99,20 @@ export function emptyState(title, ...advice) {
   );
 }
 
-export function errorState(error, title = "That did not work") {
+/** `retry` is offered for a failure that may pass, as when the server did not answer. */
+export function errorState(error, title = "That did not work", retry = null) {
   const message = el("p", {}, error.message ?? String(error));
-  return el("div", { class: "notice error", role: "alert" }, el("strong", {}, title), message);
+  const again = retry && error.mayPass && el("p", {}, el("button", { onclick: retry }, "Try again"));
+  const parts = [el("strong", {}, title), message, again || null];
+  return el("div", { class: "notice error", role: "alert" }, parts);
 }
 
 /** Show in `parent` that something is loading, then what `build` returns, or why it failed. */
 export async function load(parent, build, waiting = "Loading…") {
   const placeholder = emptyState(waiting);
   show(parent, placeholder);
-  const content = await Promise.resolve().then(build).catch(errorState);
+  const failed = (error) => errorState(error, undefined, () => load(parent, build, waiting));
+  const content = await Promise.resolve().then(build).catch(failed);
   // A later call has taken the place over.
   if (placeholder.parentNode === parent) show(parent, content);
 }

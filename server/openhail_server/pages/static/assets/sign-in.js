@@ -1,20 +1,24 @@
 // Signing in. The server writes this file into its sign-in page, so it imports nothing.
 
-/** Take `#token=…` out of the address, which is meant to be shared, and return the token. */
-export function takeToken() {
-  const [, before, token] = location.hash.match(/^(.*?)[#&]token=(.*)$/) ?? [];
-  if (token === undefined) return null;
-  history.replaceState(null, "", location.pathname + location.search + before);
-  return token;
-}
-
 /** A token may itself hold a %, so a link's is tried both decoded and as it stands. */
 function spellingsOf(token) {
   try {
-    return new Set([decodeURIComponent(token), token]);
+    return [decodeURIComponent(token), token];
   } catch {
     return [token];
   }
+}
+
+/**
+ * Take `#token=…` out of the address, which is meant to be shared, and return what it may be.
+ * What looks like more keys after it stays, but may also be a part of the token.
+ */
+export function takeToken() {
+  const [, before, token, after = ""] = location.hash.match(/^(.*?)[#&]token=(.*?)(&[a-z]+=.*)?$/) ?? [];
+  if (token === undefined) return null;
+  const rest = (before + after).replace(/^&/, "#");
+  history.replaceState(null, "", location.pathname + location.search + rest);
+  return new Set([token, token + after].flatMap(spellingsOf));
 }
 
 /** Return what went wrong, or null once signed in. */
@@ -49,8 +53,8 @@ export function signInForm(title, onSignedIn) {
     onSignedIn();
   }
   function followLink() {
-    const token = takeToken();
-    if (token !== null) submit(spellingsOf(token));
+    const tokens = takeToken();
+    if (tokens) submit(tokens);
   }
   form.addEventListener("submit", (event) => {
     event.preventDefault();

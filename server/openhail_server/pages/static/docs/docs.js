@@ -5,5 +5,7 @@ globalThis.SwaggerUIBundle({
   url: "/openapi.json",
   domNode: document.querySelector("main"),
   deepLinking: true,
+  // It takes minutes over a recording.
+  syntaxHighlight: false,
   validatorUrl: null,
 });

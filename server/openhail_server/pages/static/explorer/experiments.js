@@ -1,10 +1,11 @@
 // The results of ride-hailing experiments: one metric at a time, with its intervals.
 import { readAddress, writeAddress } from "/assets/address.js";
 import { getJson } from "/assets/api.js";
-import { el, emptyState, field, load, select, show, table } from "/assets/dom.js";
+import { el, emptyState, field, load, longTable, select, show, table } from "/assets/dom.js";
 import { number, percent, SERIES } from "/assets/format.js";
 import { setCredits } from "/assets/frame.js";
 import { tickText } from "/assets/ticks.js";
+import { knownOr } from "/assets/unknown.js";
 import { intervalColumn, margin, signed } from "./intervals.js";
 
 const SHARES = ["service_rate", "bound_share"];
@@ -84,7 +85,7 @@ function failureList({ failures }) {
     "section",
     { class: "card" },
     el("h2", {}, title),
-    table(columns, failures.slice(0, MOST_FAILURES)),
+    longTable(columns, failures, MOST_FAILURES),
   );
 }
 
@@ -95,7 +96,8 @@ function metricView(results) {
   if (!known.length) return emptyState("No episode has finished");
   const place = el("div");
   const draw = () => show(place, metricTable(results, metric.value));
-  const metric = select(known, readAddress().metric, {
+  const names = known.map(([name]) => name);
+  const metric = select(known, knownOr("metric", readAddress().metric, names, names[0]), {
     onchange: () => (writeAddress({ metric: metric.value }), draw()),
   });
   draw();
@@ -126,10 +128,10 @@ async function experimentView(name) {
 
 export async function build() {
   const { has_folder, names } = await getJson("/api/experiments");
+  const chosen = knownOr("experiment", readAddress().experiment, names, names[0]);
   if (!names.length) return nothingHere(has_folder);
   const place = el("div", { class: "stack" });
   const open = (name) => load(place, () => experimentView(name));
-  const chosen = readAddress().experiment ?? names[0];
   const options = names.map((name) => [name, name === "." ? "the folder itself" : name]);
   const picker = select(options, chosen, {
     onchange: () => (writeAddress({ experiment: picker.value }), open(picker.value)),

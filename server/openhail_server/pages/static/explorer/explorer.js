@@ -2,6 +2,8 @@
 import { readAddress } from "/assets/address.js";
 import { el, load, show, tabs } from "/assets/dom.js";
 import "/assets/frame.js";
+import { keep, kept } from "/assets/kept.js";
+import { knownOr } from "/assets/unknown.js";
 
 const TABS = {
   rail: "Rail dispatch",
@@ -9,8 +11,7 @@ const TABS = {
   experiments: "Ride-hailing experiments",
 };
 
-const { tab } = readAddress();
-const chosen = Object.hasOwn(TABS, tab) ? tab : "rail";
+const chosen = knownOr("tab", readAddress().tab, Object.keys(TABS), "rail");
 const content = el("div", { class: "stack" });
 show(
   document.querySelector("main"),
@@ -18,4 +19,13 @@ show(
   tabs("tab", Object.entries(TABS), chosen),
   content,
 );
-load(content, async () => (await import(`./${chosen}.js`)).build());
+await load(content, async () => (await import(`./${chosen}.js`)).build());
+
+// The browser restores the place before the content has come, and never that within a table.
+const scrollers = () => [document.scrollingElement, ...document.querySelectorAll(".scroll")];
+const placeName = () => `place ${location.search}`;
+if (performance.getEntriesByType("navigation")[0]?.type !== "navigate")
+  kept(placeName())?.forEach((place, index) => scrollers()[index]?.scrollTo(...place));
+addEventListener("pagehide", () =>
+  keep(placeName(), scrollers().map((box) => [box.scrollLeft, box.scrollTop])),
+);

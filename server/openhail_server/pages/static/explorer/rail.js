@@ -4,6 +4,7 @@ import { getJson, link } from "/assets/api.js";
 import { el, emptyState, svg, table } from "/assets/dom.js";
 import { colour, number } from "/assets/format.js";
 import { setCredits } from "/assets/frame.js";
+import { knownOr, noticeAbout } from "/assets/unknown.js";
 import { transcriptPage, usageText } from "./transcript.js";
 
 /** The mean and its interval on a scale from 0 to 1. */
@@ -54,18 +55,18 @@ function standings(entrants) {
 }
 
 /** Each rollout of an entrant on a task. `replayable` is false for another pack's task. */
-function attemptsCell({ entrant, attempts }, task, replayable) {
+function attemptsCell({ entrant, run, attempts }, task, replayable) {
   const mine = attempts.filter((each) => each.task_id === task);
   if (!mine.length) return el("span", { class: "muted" }, "not run");
-  // The entrant's name leads to its first plan, so a later rollout's link carries its own.
+  // The run's name leads to its first plan, so a later rollout's link carries its own.
   const first = mine.find((each) => each.plan);
   return mine.map((attempt) => {
     const { grade, plan, rollout } = attempt;
     const address = (path) =>
-      attempt === first ? link(path, { task, entrant }) : `${link(path, { task })}#plan=${encodeURIComponent(JSON.stringify(plan))}`;
+      attempt === first ? link(path, { task, entrant, run }) : `${link(path, { task })}#plan=${encodeURIComponent(JSON.stringify(plan))}`;
     const links = [
       ...(plan && replayable ? [["graph", address("/viewer/")], ["3D", address("/twin/")]] : []),
-      ...(attempt.transcript ? [["transcript", link("./", { task, entrant, rollout })]] : []),
+      ...(attempt.transcript ? [["transcript", link("./", { task, entrant, run, rollout })]] : []),
     ];
     const noPlan = attempt.ending === "context_overflow" ? "0, context overflow" : "0, no plan";
     return el(
@@ -97,7 +98,7 @@ function setApart(runs, tasks) {
   return card(
     "Set apart",
     el("h2", {}, "Set apart"),
-    el("p", { class: "muted small" }, "These runs are not ranked, since their means are over other tasks."),
+    el("p", { class: "muted small" }, "These runs are not ranked, since they were not played on the same terms."),
     standings(runs.toSorted((a, b) => a.entrant.localeCompare(b.entrant))),
     plans(runs, rows),
   );
@@ -111,6 +112,7 @@ function skippedNotice(skipped) {
 export async function build() {
   const address = readAddress();
   if (address.task && address.entrant) return transcriptPage(address);
+  noticeAbout("task", (address.task || address.entrant) && "A transcript’s address needs both a task and an entrant, so this is the leaderboard.");
   const [ranked, { runs, skipped }, { tasks, line, credits }] = await Promise.all(
     ["leaderboard", "set-apart", "tasks"].map((name) => getJson(`/api/rail/${name}`)),
   );
@@ -118,7 +120,7 @@ export async function build() {
   const unranked = runs.map(({ results, reason }) => ({ ...results, reason }));
   const splitsOf = (results) => results.map((each) => each.split).sort();
   const splits = [...new Set([...splitsOf(ranked), ...splitsOf(unranked)])];
-  const split = address.split ?? splits[0];
+  const split = knownOr("split", address.split, splits, splits[0]);
   const [entrants, apart] = [ranked, unranked].map((results) => results.filter((each) => each.split === split));
   const notice = skipped.length > 0 && skippedNotice(skipped);
   if (!entrants.length && !apart.length) {
@@ -126,7 +128,7 @@ export async function build() {
     return [notice, emptyState("No results yet", "Write some with ", command("openhail rail eval --out DIR"), ", and serve them with ", command("openhail serve --rail-results DIR"), ".")];
   }
   const others = splits.filter((name) => name !== split).map((name) => el("a", { href: link("./", { split: name }) }, `Show ${name}`));
-  const about = "A plan at the proven optimum scores 1, and one that breaks a rule under 0.2. Under each mean is its 95% interval over tasks (Student’s t).";
+  const about = "A plan at the proven optimum scores 1, and one that breaks a rule under 0.2. Under each mean is its 95% interval (Student’s t, clustered by disruption).";
   return [
     notice,
     card(

@@ -38,6 +38,8 @@ function delaySoFar(train, km, time_min) {
   return time_min < call.departure_min ? Math.max(arrival_min, overdue_min) : overdue_min;
 }
 
+const standingAt = ({ hold_min, point }, time_min) => `${hold_min !== null && time_min < hold_min ? "held at" : "at"} ${point}`;
+
 export const isInForce = ({ start_min, end_min }, time_min) => start_min <= time_min && time_min < end_min;
 
 export class Traffic {
@@ -130,10 +132,17 @@ export class Traffic {
       if (time_min < start_min || time_min > end_min || units.some((unit) => unit.set === set)) continue;
       const point = this.line.points.find((each) => each.code === station);
       const offsetAt = () => this.stationOffset(point, this.#visit(point, set, time_min)?.track ?? 0);
-      const state = `at ${station}${leaves_as ? ` for ${leaves_as}` : ""}`;
-      units.push({ name: `Set ${set}`, set, direction: 0, km, offsetAt, state, late_min: null });
+      units.push({ set, direction: 0, km, offsetAt, ...this.#standing(set, station, leaves_as, time_min) });
     }
     return units.sort((a, b) => a.km - b.km);
+  }
+
+  /** From when its next run is due to leave, a set is that train, and late. */
+  #standing(set, station, leaves_as, time_min) {
+    const call = this.replay.trains.find(({ train }) => train === leaves_as)?.calls.find(({ point }) => point === station);
+    if (!call || time_min < call.scheduled_departure_min)
+      return { name: `Set ${set}`, state: `at ${station}${leaves_as ? ` for ${leaves_as}` : ""}`, late_min: null };
+    return { name: leaves_as, state: standingAt(call, time_min), late_min: Math.floor(time_min - call.scheduled_departure_min) };
   }
 
   #progress(train, km, time_min) {
@@ -142,8 +151,7 @@ export class Traffic {
     const isStranded = this.replay.closures.some((each) => each.stranded_train === train.train && isInForce(each, time_min));
     const isThere = call.km === km;
     const late_min = delaySoFar(train, km, time_min);
-    const standing = `${call.hold_min !== null && time_min < call.hold_min ? "held at" : "at"} ${call.point}`;
-    return { late_min, state: isStranded ? "stranded" : isThere ? standing : `to ${call.point}` };
+    return { late_min, state: isStranded ? "stranded" : isThere ? standingAt(call, time_min) : `to ${call.point}` };
   }
 
   /** Whether the signals into a single-track section show stop: it is taken, or closed. */

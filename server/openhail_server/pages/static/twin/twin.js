@@ -5,6 +5,7 @@ import { el, figures, select, show, svg, table } from "/assets/dom.js";
 import { colour, number } from "/assets/format.js";
 import { setCredits } from "/assets/frame.js";
 import { Player } from "/assets/player.js";
+import { knownOr, timeOf } from "/assets/unknown.js";
 import { TrainGraph } from "/viewer/graph.js";
 import { brokenRules, gradeCard, showPlanPage } from "/viewer/plans.js";
 import { Camera, steer } from "./camera.js";
@@ -81,12 +82,12 @@ function beforeChange() {
 }
 
 async function draw(replay) {
-  scenery ??= Promise.all(["course", "surroundings"].map((name) => getJson(`/api/rail/${name}`)));
-  const [courseData, surroundings] = await scenery;
+  scenery ??= await Promise.all(["course", "surroundings"].map((name) => getJson(`/api/rail/${name}`)));
+  const [courseData, surroundings] = scenery;
   setCredits(replay.line.credits, courseData?.credits ?? [], surroundings?.credit);
   const [course, traffic, address] = [new Course(courseData, replay.line), new Traffic(replay), readAddress()];
   const views = viewsOf(replay);
-  const view = views.has(address.view) ? address.view : "disruption";
+  const view = knownOr("view", address.view, [...views.keys()], "disruption");
   const before = previous?.task === replay.task.task_id && previous.choice.value === view ? previous : null;
   const camera = before?.camera ?? new Camera();
   const canvas = el("canvas", { role: "img", "aria-label": "The line in 3D", tabindex: 0 });
@@ -125,7 +126,7 @@ async function draw(replay) {
   }
 
   const onRest = (time_s) => writeAddress({ t: Math.round(time_s) });
-  const span = { start_s: 60 * replay.now_min, end_s: 60 * replay.end_min, time_s: Number(address.t) };
+  const span = { start_s: 60 * replay.now_min, end_s: 60 * replay.end_min, time_s: timeOf(address) };
   const player = new Player({ ...span, speeds: [1, 5, 20, 60, 200], speed: before?.player.speed.value ?? 60, onTime, onRest });
   if (before?.wasPlaying) player.play();
   previous = { task: replay.task.task_id, choice, camera, player, isAimed: () => isAimed, isFollowing: () => Boolean(followed) };

@@ -1,6 +1,7 @@
 // The box for a plan's JSON. What the user typed stays in it until they discard it.
 import { el } from "/assets/dom.js";
 import { keep, kept } from "/assets/kept.js";
+import { PLAN_HELP } from "./example.js";
 
 const DRAFT = "rail plan draft";
 
@@ -36,11 +37,13 @@ export class PlanEditor {
       { class: "muted small" },
       "This is your text, and not the plan on show.",
     );
+    this.example = el("button", { hidden: true, onclick: () => this.#setDraft(this.suggested) }, "Start from an example");
     const form = el(
       "div",
       { class: "stack" },
+      el("p", { class: "muted small" }, PLAN_HELP),
       this.area,
-      el("div", { class: "row" }, showIt, this.discard, this.note),
+      el("div", { class: "row" }, showIt, this.example, this.discard, this.note),
     );
     const summary = el("summary", {}, "Paste or edit a plan");
     this.element = el("details", { class: "paste", open: this.draft !== null }, summary, form);
@@ -54,6 +57,11 @@ export class PlanEditor {
     this.#update();
   }
 
+  suggest(text) {
+    this.suggested = text;
+    this.#update();
+  }
+
   #setDraft(text) {
     this.draft = text;
     keep(DRAFT, text);
@@ -63,6 +71,7 @@ export class PlanEditor {
   #update() {
     const text = this.draft ?? this.shown;
     if (this.area.value !== text) this.area.value = text;
+    this.example.hidden = !this.suggested || unwrap(text)[0] !== "[]";
     this.note.hidden = this.discard.hidden = unwrap(text)[0] === unwrap(this.shown)[0];
   }
 }

@@ -8,6 +8,7 @@ const BOTTOM = 16;
 const SIDE = 14;
 const LEAST_PX_PER_MIN = 5;
 const RULE_PX = 20;
+const LETTER_PX = 7;
 
 export const trainColour = (direction) => colour(direction > 0 ? "blue" : "purple");
 export const shortName = ({ name }) => (name.length > 18 ? name.split(" ").at(-1) : name);
@@ -86,7 +87,7 @@ export class TrainGraph {
       replay.closures.map((closure) => closureBox(closure, x, y)),
       replay.layovers.map((layover) => layoverLine(layover, x, y)),
       replay.trains.map((train) => run(train, x, y)),
-      runNames(replay.trains, x, y),
+      runNames(replay.trains, { x, y, width, height }),
       // A hold's mark fits inside a short-turn's, so both show where they share a place.
       replay.trains.map((train) => shortTurns(train, x, y)),
       replay.trains.map((train) => holds(train, x, y)),
@@ -163,7 +164,7 @@ function run(train, x, y) {
 }
 
 /** Write each train's number along its path, where it is furthest from other paths and numbers. */
-function runNames(trains, x, y) {
+function runNames(trains, { x, y, width, height }) {
   const spots = trains.map((train) => {
     const corners = shownPath(train).map(([time_min, km]) => [x(time_min), y(km)]);
     return corners.slice(1).flatMap(([x2, y2], index) => {
@@ -182,8 +183,14 @@ function runNames(trains, x, y) {
     const others = spots.filter((_, other) => other !== index).flat();
     const clearance = (spot) => others.reduce((least, other) => Math.min(least, Math.hypot(other.x - spot.x, other.y - spot.y)), spot.room);
     const [, best] = spots[index].map((spot) => [clearance(spot), spot]).sort((a, b) => b[0] - a[0])[0];
-    const place = { transform: `translate(${best.x} ${best.y}) rotate(${best.degrees})`, y: -4, "text-anchor": "middle" };
-    return svg("text", { class: "named", ...place }, train.cancelled ? `${train.train} cancelled` : train.train);
+    const text = train.cancelled ? `${train.train} cancelled` : train.train;
+    // Moved inwards as far as its ends need.
+    const within = (at, size, along) => {
+      const reach = (Math.abs(along((best.degrees * Math.PI) / 180)) * text.length * LETTER_PX) / 2 + 2 * LETTER_PX;
+      return Math.min(Math.max(at, reach), size - reach);
+    };
+    const transform = `translate(${within(best.x, width, Math.cos)} ${within(best.y, height, Math.sin)}) rotate(${best.degrees})`;
+    return svg("text", { class: "named run-name", transform, y: -4, "text-anchor": "middle" }, text);
   });
 }
 

@@ -1,6 +1,8 @@
 // The train graph of one plan, with what it changes and what each train costs.
+import { readAddress, writeAddress } from "/assets/address.js";
 import { el, table } from "/assets/dom.js";
 import { number } from "/assets/format.js";
+import { timeOf } from "/assets/unknown.js";
 import { TrainGraph } from "./graph.js";
 import { brokenRules, gradeCard, minute, showPlanPage } from "./plans.js";
 
@@ -32,8 +34,19 @@ function trainTable({ trains, cost_items }) {
   return el("section", { class: "card" }, el("h2", {}, "Each train’s changes and cost"), table(columns, trains), note);
 }
 
+/** Its cursor is the replay's moment. */
+function graphOf(replay) {
+  const onPick = (time_min) => {
+    graph.setTime(time_min);
+    writeAddress({ t: Math.round(60 * time_min) });
+  };
+  const [graph, time_s] = [new TrainGraph(replay, { onPick }), timeOf(readAddress())];
+  if (Number.isFinite(time_s)) graph.setTime(time_s / 60);
+  return graph.element;
+}
+
 showPlanPage({
   title: "Train graph",
   other: ["/twin/", "Replay in 3D"],
-  draw: (replay) => [gradeCard(replay), new TrainGraph(replay).element, brokenRules(replay), trainTable(replay)],
+  draw: (replay) => [gradeCard(replay), graphOf(replay), brokenRules(replay), trainTable(replay)],
 });

@@ -4,11 +4,18 @@ import { keep, kept } from "/assets/kept.js";
 
 const MOST_CALLS = 30;
 
+// A duplicated tab has the same episode, and says so. Only an episode that this page began and
+// that nobody shares is closed at a reset; the server reaps the others.
+const tabs = new BroadcastChannel("playground episodes");
+const unshared = new Set();
+tabs.onmessage = ({ data }) => unshared.delete(data);
+
 /** A call is `{path, body, reply}`. `isCatchUp` marks one that the page made by itself. */
 export class Episode {
   constructor(base) {
-    const none = { opening: null, address: {}, calls: [], steps: 0, isGone: false };
+    const none = { opening: null, address: {}, calls: [], made: 0, steps: 0, isGone: false };
     Object.assign(this, { base }, none, kept(`episode ${base}`));
+    if (this.metadata) tabs.postMessage(this.metadata.episode_id);
   }
 
   get metadata() {
@@ -26,12 +33,13 @@ export class Episode {
   /** Always a new episode, so that the same request from a shell does not restart this one. */
   async reset(body, address) {
     const path = `${this.base}/reset?private=true`;
-    const [reply, old] = [await postJson(path, body), !this.isGone && this.metadata];
+    const [reply, old] = [await postJson(path, body), this.metadata?.episode_id];
     const opening = { path, body, reply };
-    Object.assign(this, { opening, address, calls: [], steps: 0, isGone: false });
+    Object.assign(this, { opening, address, calls: [], made: 0, steps: 0, isGone: false });
+    unshared.add(reply.metadata.episode_id);
     this.#keep();
     // If this fails, the server reaps it in time.
-    if (old) await postJson(`${this.base}/close`, { episode_id: old.episode_id }).catch(() => {});
+    if (unshared.delete(old)) await postJson(`${this.base}/close`, { episode_id: old }).catch(() => {});
   }
 
   requestFor(tool_name, given) {
@@ -43,8 +51,12 @@ export class Episode {
   async step({ path, body }, isCatchUp = false) {
     const reply = await this.#ask(postJson(path, body));
     this.calls = [{ path, body, reply, isCatchUp }, ...this.calls].slice(0, MOST_CALLS);
+    this.made++;
     this.steps++;
     this.#keep();
+    // A call from elsewhere has ended the episode, and this refusal does not say how.
+    const isBare = reply.done && reply.observation.error && !reply.metadata.grade;
+    if (isBare && !isCatchUp) await this.step(this.requestFor("get_situation", {}), true);
   }
 
   /**

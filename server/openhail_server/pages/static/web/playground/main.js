@@ -1,13 +1,19 @@
 // The playground of the environment that the address names.
-import { readAddress } from "/assets/address.js";
+import { readAddress, writeAddress } from "/assets/address.js";
 import { postJson } from "/assets/api.js";
 import { el, load, show, tabs } from "/assets/dom.js";
+import { keep, kept } from "/assets/kept.js";
+import { knownOr } from "/assets/unknown.js";
 import { ENVIRONMENTS } from "./environments.js";
 import { Episode } from "./episode.js";
 import { Playground } from "./playground.js";
 
 const address = readAddress();
-const chosen = Object.hasOwn(ENVIRONMENTS, address.env) ? address.env : "rail";
+// An address that chooses nothing, such as the top bar's, leads back to where this tab was.
+const usual = address.task ? "rail" : address.scenario ? "fleet" : (kept("playground") ?? "rail");
+const chosen = knownOr("env", address.env, Object.keys(ENVIRONMENTS), usual);
+keep("playground", chosen);
+writeAddress({ env: chosen });
 const titles = Object.entries(ENVIRONMENTS).map(([name, { title }]) => [name, title]);
 const content = el("div");
 show(

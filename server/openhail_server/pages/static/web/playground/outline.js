@@ -17,16 +17,24 @@ export function text(value) {
   return entries.join(", ") || "none";
 }
 
+const LONGEST_CELL = 60;
+
+/** A column too long to stand beside the others, such as a timetable, goes under its row. */
 function tableOf(keys, rows, valueOf) {
-  const column = (key, index) => {
-    const longest = Math.max(...rows.map((row) => text(valueOf(row, key, index)).length));
-    const style = { minWidth: `${Math.min(longest / 2, 45)}ch` };
-    return {
-      title: words(key),
-      cell: (row) => el("div", { style }, text(valueOf(row, key, index))),
-    };
-  };
-  return rows.length ? table(keys.map(column), rows) : el("p", {}, "none");
+  if (!rows.length) return el("p", {}, "none");
+  const columns = keys.map((key, index) => ({
+    title: words(key),
+    cell: (row) => text(valueOf(row, key, index)),
+  }));
+  const isLong = ({ cell }) => rows.some((row) => cell(row).length > LONGEST_CELL);
+  const [long, short] = [columns.filter(isLong), columns.filter((column) => !isLong(column))];
+  const element = table(short, rows);
+  element.querySelectorAll("tbody tr").forEach((line, at) => {
+    const under = ({ title, cell }) =>
+      el("tr", { class: "under" }, el("td", { colspan: short.length }, el("span", { class: "muted" }, `${title}: `), cell(rows[at])));
+    line.after(...long.map(under));
+  });
+  return element;
 }
 
 function part(value) {

@@ -27,7 +27,7 @@ function readArguments(typed, tool) {
 
 export class Playground {
   constructor(environment, episode, chooser, tools) {
-    Object.assign(this, { environment, episode, chooser, tools, isBusy: false });
+    Object.assign(this, { environment, episode, chooser, tools, isBusy: false, examples: {} });
     this.cards = new WeakMap();
     this.draftsName = `drafts ${environment.base}`;
     this.drafts = kept(this.draftsName) ?? { tool: null, texts: {} };
@@ -36,7 +36,7 @@ export class Playground {
     this.arguments = el("textarea", {
       rows: 5,
       spellcheck: "false",
-      oninput: () => this.#keepDraft(),
+      oninput: () => this.#keepDraft(this.arguments.value),
     });
     this.about = el("div", { class: "stack small" });
     this.preview = el("pre", { class: "next" });
@@ -72,7 +72,7 @@ export class Playground {
     ]);
     return el(
       "div",
-      { class: "stack" },
+      { class: "stack tools" },
       card("Start an episode", start),
       card("Call a tool", step),
     );
@@ -85,16 +85,19 @@ export class Playground {
   #chooseTool() {
     const tool = this.#chosen;
     const schema = folded("Schema", JSON.stringify(tool.input_schema, null, 2));
-    show(this.about, el("p", { class: "muted" }, tool.description), schema);
-    this.arguments.value = this.drafts.texts[keysOf(tool)] ?? exampleOf(tool);
+    const help = this.environment.help[keysOf(tool)];
+    show(this.about, el("p", { class: "muted" }, tool.description, help && ` ${help}`), schema);
+    const example = this.examples[keysOf(tool)];
+    this.arguments.value =
+      this.drafts.texts[keysOf(tool)] ?? (example ? JSON.stringify(example) : exampleOf(tool));
     this.#keepDraft();
     this.#update();
   }
 
   /** Tools with the same arguments share a draft: a plan that was checked is there to submit. */
-  #keepDraft() {
+  #keepDraft(text) {
     this.drafts.tool = this.tool.value;
-    this.drafts.texts[keysOf(this.#chosen)] = this.arguments.value;
+    if (text !== undefined) this.drafts.texts[keysOf(this.#chosen)] = text;
     keep(this.draftsName, this.drafts);
   }
 
@@ -129,8 +132,10 @@ export class Playground {
       if (!cards.has(call)) cards.set(call, build(environment, call, episode.metadata));
       return cards.get(call);
     };
+    const earlier = episode.made - episode.calls.length;
+    const cut = earlier > 0 && el("p", { class: "notice" }, `Earlier calls that this page no longer keeps: ${earlier}.`);
     const shown = episode.opening
-      ? [episode.calls.map((call) => cardOf(call, callCard)), cardOf(episode.opening, openingCard)]
+      ? [episode.calls.map((call) => cardOf(call, callCard)), cut, cardOf(episode.opening, openingCard)]
       : emptyState("No episode yet", "Choose one and press Reset.");
     show(this.replies, error && errorState(error), shown);
   }
@@ -148,12 +153,17 @@ export class Playground {
   async #reset() {
     await this.episode.reset(this.chooser.body(), this.chooser.address());
     writeAddress(this.episode.address);
-    await this.environment.started(this.episode.metadata);
+    await this.#begin();
   }
 
   async #resume() {
     await this.episode.catchUp();
-    await this.environment.started(this.episode.metadata);
+    await this.#begin();
+  }
+
+  async #begin() {
+    this.examples = await this.environment.started(this.episode.metadata);
+    this.#chooseTool();
   }
 
   async #step() {

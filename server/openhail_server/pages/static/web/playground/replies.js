@@ -15,13 +15,9 @@ export function curl({ path, body }) {
 export const folded = (title, content, open = false) =>
   el("details", { open }, el("summary", {}, title), el("pre", {}, content));
 
-function card(title, call, { task_id }, links, content) {
+function card(title, call, { task_id }, links, content, ending) {
   const { reward, done } = call.reply;
-  const outcome = call.isCatchUp
-    ? done
-      ? "done"
-      : ""
-    : `reward ${text(reward)}${done ? ", done" : ""}`;
+  const outcome = done ? ending(call.reply) : call.isCatchUp ? "" : `reward ${text(reward)}`;
   const heading = el("h2", {}, title, el("span", { class: "muted small" }, ` on ${task_id}`));
   return el(
     "section",
@@ -43,7 +39,6 @@ export function openingCard(environment, opening) {
 
 export function callCard(environment, call, metadata) {
   const { tool_name, result, error } = call.reply.observation;
-  // Once a rail plan has been submitted, every tool refuses, and gives that plan and its grade.
   const { grade, plan } = call.reply.metadata;
   const given = grade ? { plan } : error ? {} : call.body.action.arguments;
   const content =
@@ -53,5 +48,6 @@ export function callCard(environment, call, metadata) {
     "A reply was lost, or a call came from elsewhere. This is where the episode stands.";
   const title = grade ? "The submitted plan's grade" : tool_name;
   const links = environment.links(metadata, given);
-  return card(title, call, metadata, links, [about && el("p", { class: "muted" }, about), content]);
+  const parts = [about && el("p", { class: "muted" }, about), content];
+  return card(title, call, metadata, links, parts, environment.ending);
 }
