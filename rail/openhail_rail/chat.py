@@ -110,8 +110,7 @@ class _Conversation:
 
     def _overflow_note(self, turn: int, error: ContextOverflowError) -> str:
         note, last = f"The context overflowed in turn {turn}: {error}", self._last_counted()
-        held_tokens = last and (last.input_tokens or 0) + (last.output_tokens or 0)
-        is_early = held_tokens is not None and held_tokens < _ENOUGH_TOKENS
+        is_early = last and (last.input_tokens or 0) + (last.output_tokens or 0) < _ENOUGH_TOKENS
         return f"{OVERFLOWED_EARLY}. {note}" if is_early else note
 
     def _has_shrunk(self, reply: Reply) -> bool:

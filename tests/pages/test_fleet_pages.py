@@ -193,7 +193,8 @@ def test_a_difference_says_how_many_pairs_it_rests_on(page, visit, results):
 
 def test_a_long_list_of_failures_says_that_it_is_cut(page, visit, results):
     whole = json.loads((results / "small/results.json").read_text())
-    whole["rows"] += [whole["rows"][0] | {"seed": seed, "error": "Oops"} for seed in range(9, 33)]
+    failed = whole["rows"][0] | {"status": "failed", "error": "Oops"}
+    whole["rows"] += [failed | {"seed": seed} for seed in range(9, 33)]
     (results / "unlucky").mkdir()
     (results / "unlucky/results.json").write_text(json.dumps(whole))
     visit("/explorer/?tab=experiments&experiment=unlucky")
