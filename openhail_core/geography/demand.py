@@ -4,6 +4,7 @@ import datetime
 import functools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -119,8 +120,10 @@ def sampled_trips(
                 scenario, usual, count, start_s, end_s, evenly=True
             )
         by_area = zones.areas_km2 / zones.areas_km2.sum()
-        trips += demand.uniform_origins * (np.outer(by_area, trips.sum(axis=0)) - trips)
-        trips += demand.uniform_destinations * (np.outer(trips.sum(axis=1), by_area) - trips)
+        if demand.uniform_origins:
+            trips += demand.uniform_origins * (np.outer(by_area, trips.sum(axis=0)) - trips)
+        if demand.uniform_destinations:
+            trips += demand.uniform_destinations * (np.outer(trips.sum(axis=1), by_area) - trips)
     for surge in demand.surges:
         span_s = max(start_s, surge.start_s), min(end_s, surge.end_s)
         extra = (surge.factor - 1) * np.isin(zones.ids, surge.zones)
@@ -137,26 +140,55 @@ def _days_by_pair(
     evenly: bool = False,
 ) -> np.ndarray:
     """The pattern's trips between two times, in days of demand. `evenly` ignores its hours."""
-    weights = np.zeros((7, QUARTERS_PER_DAY))
+    shares = np.zeros(zones**2)
     for day in range(int(start_s // DAY_S), math.ceil(end_s / DAY_S) if start_s < end_s else 0):
-        edges_s = day * DAY_S + QUARTER_S * np.arange(QUARTERS_PER_DAY + 1)
-        covered = np.diff(edges_s.clip(start_s, end_s)) / QUARTER_S
-        weights += _row_weights(scenario, usual, day)[:, None] * (
-            covered.mean() if evenly else covered
-        )
-    rows = np.flatnonzero((weights > 0)[usual.weekday, usual.simulated_quarter])
-    shares = weights[usual.weekday[rows], usual.simulated_quarter[rows]] * usual.count[rows]
-    pairs = usual.origin[rows] * zones + usual.destination[rows]
-    return np.bincount(pairs, shares, zones**2).reshape(zones, zones)
+        pattern = _mean_day(usual, _weekday_on(scenario, usual, day), zones)
+        first, last = (
+            np.clip([start_s, end_s], day * DAY_S, (day + 1) * DAY_S) / QUARTER_S
+        ).tolist()
+        first, last = first - day * QUARTERS_PER_DAY, last - day * QUARTERS_PER_DAY
+        if evenly or last - first == QUARTERS_PER_DAY:
+            shares += pattern.whole * ((last - first) / QUARTERS_PER_DAY)
+            continue
+        low, high = int(first), math.ceil(last)
+        starts = pattern.starts[low : high + 1]
+        covered = np.diff(np.arange(low, high + 1).clip(first, last)).repeat(np.diff(starts))
+        rows = slice(starts[0], starts[-1])
+        shares += np.bincount(pattern.pair[rows], pattern.share[rows] * covered, zones**2)
+    return shares.reshape(zones, zones)
 
 
-def _row_weights(scenario: Scenario, usual: UsualDemand, day: int) -> np.ndarray:
-    """By weekday, the share of an episode's day that one counted trip stands for."""
-    totals, weights = usual.weekday_totals, np.zeros(7)
+class _MeanDay(NamedTuple):
+    """The share of a day's trips for each simulated quarter-hour and pair of zones that has any."""
+
+    starts: np.ndarray  # where each quarter-hour's rows begin
+    pair: np.ndarray
+    share: np.ndarray
+    whole: np.ndarray  # by pair
+
+
+# In place of a weekday: the mean of their patterns, and all their trips as one pattern.
+_ANY_WEEKDAY, _POOLED = -1, -2
+
+
+def _weekday_on(scenario: Scenario, usual: UsualDemand, day: int) -> int:
     if scenario.demand.replay_day:
-        return weights + 1 / totals.sum()
-    weekdays = np.flatnonzero(totals).tolist()
-    if (first := scenario.demand.weekday) is not None:
-        weekdays = [weekdays[(weekdays.index(first) + day) % len(weekdays)]]
-    weights[weekdays] = 1 / totals[weekdays] / len(weekdays)
-    return weights
+        return _POOLED
+    if (first := scenario.demand.weekday) is None:
+        return _ANY_WEEKDAY
+    weekdays = np.flatnonzero(usual.weekday_totals).tolist()
+    return weekdays[(weekdays.index(first) + day) % len(weekdays)]
+
+
+@functools.lru_cache(maxsize=16)
+def _mean_day(usual: UsualDemand, weekday: int, zones: int) -> _MeanDay:
+    totals = usual.weekday_totals
+    rows = np.flatnonzero((usual.count > 0) & ((usual.weekday == weekday) | (weekday < 0)))
+    per_day = totals[usual.weekday[rows]] * (np.count_nonzero(totals) if weekday < 0 else 1)
+    shares = usual.count[rows] / (totals.sum() if weekday == _POOLED else per_day)
+    quarter = usual.simulated_quarter[rows].astype(np.int64)
+    keys = (quarter * zones + usual.origin[rows]) * zones + usual.destination[rows]
+    keys, merged = np.unique(keys, return_inverse=True)
+    starts = keys.searchsorted(np.arange(QUARTERS_PER_DAY + 1) * zones**2)
+    pair, shares = keys % zones**2, np.bincount(merged, shares)
+    return _MeanDay(starts, pair, shares, np.bincount(pair, shares, zones**2))

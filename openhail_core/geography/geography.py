@@ -13,6 +13,7 @@ from openhail_core.geography import demand
 from openhail_core.geography.demand import UsualDemand
 from openhail_core.geography.source import Drives, LocalSource
 from openhail_core.scenario.city_format import FARTHEST_KM
+from openhail_core.scenario.clock import DAY_S, INSTANT_S
 from openhail_core.scenario.replaying import Days, with_days
 from openhail_core.scenario.settings import Scenario
 from openhail_core.scenario.zones import NO_ZONES, Zones
@@ -87,6 +88,21 @@ class Geography:
         """Return each point's index into `zone_ids`, or -1 where it lies in no zone."""
         points = _points("points_km", points_km)
         return self.zones.zone_of(points.reshape(-1, 2)).reshape(points.shape[:-1])[()]
+
+    def nearest_zone_of(self, points_km: ArrayLike) -> np.ndarray:
+        """Like `zone_of`, but a point outside all zones counts for the nearest. Never -1."""
+        from openhail_core.geography.locating import zone_or_nearest  # loads Numba, if it is here
+
+        points = _points("points_km", points_km)
+        _check_range("points_km", points, -FARTHEST_KM, FARTHEST_KM)
+        return zone_or_nearest(self.zones, points.reshape(-1, 2)).reshape(points.shape[:-1])[()]
+
+    def cost_per_kwh(self, at_s: ArrayLike) -> np.ndarray:
+        """Return the price of electricity at each time."""
+        times_s, tariff = _numbers("at_s", at_s), self._scenario.layout.cost_per_kwh
+        _check_range("at_s", times_s, 0.0, _LATEST_S)
+        steps = tariff["start_s"].searchsorted((times_s + INSTANT_S) % DAY_S, "right") - 1
+        return tariff["value"][steps]
 
     def travel_s(self, from_km: ArrayLike, to_km: ArrayLike, at_s: ArrayLike) -> np.ndarray:
         """Return the duration of each drive that starts at `at_s`. The arguments broadcast."""

@@ -55,7 +55,7 @@ def _requests(log: Log, scenario: Scenario) -> Table:
 
     def zones(end: str) -> np.ndarray:
         points_km = np.column_stack([requests[f"{end}_x_km"], requests[f"{end}_y_km"]])
-        return zone_ids[geography.zone_of(points_km)]
+        return zone_ids[geography.nearest_zone_of(points_km)]
 
     return {
         "id": np.arange(len(requests)),

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
-from openhail_core import OpenhailEnv, OpenhailError, load_scenario, make_controller
+from openhail_core import OpenhailEnv, OpenhailError, load_scenario, make_controller, simulate
 from openhail_core.sampling import pattern
 from openhail_core.sampling.requests import draw_requests
 from tests.importing.helper import csv_text, run_import
@@ -62,6 +62,43 @@ def test_each_point_and_each_centre_is_found_in_its_own_zone():
     assert (geography.zone_of(points_km.reshape(-1, 100, 2)) == zones[:, None]).all()
     assert np.array_equal(geography.zone_of(geography.zone_centres_km), zones)
     assert geography.zone_of([[1e5, 0], [np.nan, 0], [np.inf, 1]]).tolist() == [-1, -1, -1]
+
+
+def test_a_point_outside_all_zones_counts_for_that_with_the_nearest_border():
+    geography = load_scenario("manhattan-100").geography
+    zones, random = geography.zones, np.random.default_rng(1)
+    low_km, high_km = zones.centres_km.min(axis=0) - 2, zones.centres_km.max(axis=0) + 2
+    points_km = np.concatenate([random.uniform(low_km, high_km, (400, 2)), [[9000, -500]]])
+
+    found, holding = geography.nearest_zone_of(points_km), geography.zone_of(points_km)
+
+    outside = holding < 0
+    assert np.array_equal(found[~outside], holding[~outside]) and 20 < outside.sum() < 400
+    corners_km = zones.triangles_km
+    sides_km = np.roll(corners_km, 1, axis=1) - corners_km
+    for point_km, zone in zip(points_km[outside], found[outside], strict=True):
+        along = ((point_km - corners_km) * sides_km).sum(2) / (sides_km**2).sum(2)
+        feet_km = corners_km + along.clip(0, 1)[..., None] * sides_km
+        km = np.linalg.norm(feet_km - point_km, axis=2).min(axis=1)
+        assert km[zones.triangle_zone == zone].min() == pytest.approx(km.min(), abs=1e-9)
+
+
+def test_every_request_on_streets_has_a_zone_in_the_log():
+    logs = []
+    simulate("bench-rebalance-v1", take_log=logs.append)
+
+    table = logs[0].tables()["requests"]
+    assert "" not in {*table["origin_zone"], *table["destination_zone"]}
+
+
+def test_the_tariff_at_any_time():
+    prices = {"cost_per_kwh_by_time": {"00:00": 0.1, "08:00": 0.3}}
+    geography = load_scenario({"prices": prices}).geography
+
+    # Time zero is 03:00.
+    times_s = np.array([0, 4.99, 5, 20.99, 21, 29]) * 3600
+    assert geography.cost_per_kwh(times_s).tolist() == [0.1, 0.1, 0.3, 0.3, 0.1, 0.3]
+    assert load_scenario({"prices": {"cost_per_kwh": 0.2}}).geography.cost_per_kwh(7) == 0.2
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_zones_are_the_geographys_and_a_point_outside_counts_for_the_nearest():
     points_km = np.random.default_rng(0).uniform(*scenario.layout.bounds_km, (3000, 2))
     points_km = np.concatenate([points_km, geography.zones.triangles_km[::20, 0]])
     exact = geography.zone_of(points_km)
-    nearest = np.linalg.norm(points_km[:, None] - geography.zone_centres_km, axis=-1).argmin(axis=1)
+    nearest = geography.nearest_zone_of(points_km)
     assert zones.zone_of(points_km).tolist() == np.where(exact < 0, nearest, exact).tolist()
     ids = geography.zone_ids.tolist()
     times_square, midtown, battery_park = ids.index("230"), ids.index("161"), ids.index("12")
