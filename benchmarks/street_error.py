@@ -9,6 +9,7 @@ streets' median error is over 24% for the duration or 9% for the distance.
 
 import argparse
 import csv
+import gzip
 import sys
 from pathlib import Path
 
@@ -26,7 +27,7 @@ PLANE_KMH = 12.96
 
 
 def read_trips(path: Path, city: City) -> np.ndarray:
-    with path.open(newline="") as file:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", newline="") as file:
         rows = list(csv.DictReader(file))
 
     def column(name: str, dtype: object = float) -> np.ndarray:
@@ -64,9 +65,14 @@ def main() -> None:
     parser.add_argument("trips", type=Path)
     trips, errors = measure(parser.parse_args().trips)
     print(f"Median error on {trips:,} trips")
-    for model, (duration, distance) in ((name, each.values()) for name, each in errors.items()):
-        print(f"{model:<15} duration {duration:.1%}, distance {distance:.1%}")
-    duration, distance = errors["Streets"].values()
+    for model, each in errors.items():
+        print(
+            f"{model:<15} duration {each['duration_error']:.1%}, distance "
+            f"{each['distance_error']:.1%}; time over the recorded: median "
+            f"{each['median_time_ratio']:.2f}, summed {each['summed_time_ratio']:.2f}, spread "
+            f"{each['time_spread']:.2f}"
+        )
+    duration, distance = errors["Streets"]["duration_error"], errors["Streets"]["distance_error"]
     if duration > MOST_DURATION_ERROR or distance > MOST_DISTANCE_ERROR:
         sys.exit(f"Over the limits of {MOST_DURATION_ERROR:.0%} and {MOST_DISTANCE_ERROR:.0%}.")
 

@@ -59,7 +59,10 @@ def import_streets(
     replace: Replace = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a copy of a city with a street network, from a file or from --nodes and --edges."""
+    """Write a copy of a city with a street network, from a file or from --nodes and --edges.
+
+    With only --trips, fit the times of the city's own streets anew.
+    """
     from rich.console import Console
 
     from openhail_core import importing
@@ -103,7 +106,7 @@ def _describe(report: dict[str, Any]) -> str:
         f"{gap['p95_m']:,.0f} m, at most {gap['most_m']:,.0f} m",
     ]
     if report["fit"]:
-        lines += _describe_fit(report["fit"], report["speed_factor_by_hour"])
+        lines += [*describe_rows("Trips", report["fit"]), *describe_fit(report["fit"])]
     lines += [f"Note: {note}" for note in report["notes"]]
     lines.append(
         f"Wrote {report['city']}. A scenario drives its streets with `city: {report['city']}` and "
@@ -112,17 +115,17 @@ def _describe(report: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _describe_fit(fit: dict[str, Any], factors: list[float]) -> list[str]:
+def describe_fit(fit: dict[str, Any]) -> list[str]:
     def row(label: str, errors: dict[str, float | None]) -> str:
         shares = (errors["duration_error"], errors["distance_error"])
         return f"  {label:<38}" + "".join(f"{'-' if s is None else f'{s:.1%}':>10}" for s in shares)
 
-    lines = describe_rows("Trips", fit)
+    lines, factors = [], fit["speed_factor_by_hour"]
     if far := fit["trips_far_from_streets"]:
         lines.append(f"Left out of the fit, with an end far from any node: {far:,}")
     lines += [
-        f"Fitted to {fit['trips_fitted']:,} trips. By hour, speeds are {min(factors):.2f} to "
-        f"{max(factors):.2f} times the usual.",
+        f"Street times are fitted to {fit['trips_fitted']:,} trips. By hour, speeds are "
+        f"{min(factors):.2f} to {max(factors):.2f} times the usual.",
         f"Median error on {fit['trips_held_out']:,} held-out trips".ljust(42)
         + "Duration  Distance",
         row("Fitted streets", fit["streets"]),

@@ -11,22 +11,23 @@ from openhail_core.importing.report import NO_LOCATION, OUTSIDE_THE_AREA, Tally
 from openhail_core.importing.streets.area import Area, too_large
 from openhail_core.importing.streets.source import NO_NODE, SourceNetwork
 from openhail_core.importing.streets.thinning import thin
-from openhail_core.importing.streets.times import complete_edges
+from openhail_core.importing.streets.times import complete_edges, storable_s
 from openhail_core.scenario.streets import (
     EDGE_KM_RANGE,
-    EDGE_S_RANGE,
     MOST_EDGES,
     MOST_NODES,
     StreetNetwork,
 )
 
-KM_DECIMALS, S_DECIMALS = 6, 3
+KM_DECIMALS = 6
 DISCONNECTED = "not in the largest connected part"
 
 
 @dataclass(frozen=True)
 class Cleaned:
+    name: str  # for messages
     streets: StreetNetwork
+    ways: Tally | None
     nodes: Tally
     edges: Tally
     notes: list[str]
@@ -95,11 +96,7 @@ def clean_network(source: SourceNetwork, area: Area, credit: str) -> Cleaned:
         edge_class=edges["road_class"],
         credit=credit,
     )
-    return Cleaned(streets, nodes, tally, notes)
-
-
-def storable_s(time_s: np.ndarray) -> np.ndarray:
-    return time_s.round(S_DECIMALS).clip(*EDGE_S_RANGE)
+    return Cleaned(source.name, streets, source.ways, nodes, tally, source.notes + notes)
 
 
 def _drop(edges: np.ndarray, is_dropped: np.ndarray, reason: str, tally: Tally) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The import from start to finish: a network and a city in, a new city and a report out."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +10,20 @@ from openhail_core.importing.database import Database, open_database
 from openhail_core.importing.folder import copy_city, staged_city
 from openhail_core.importing.layouts import KNOWN_NAMES
 from openhail_core.importing.options import ImportOptions
+from openhail_core.importing.report import Tally
 from openhail_core.importing.streets.area import Area
-from openhail_core.importing.streets.cleaning import clean_network
+from openhail_core.importing.streets.cleaning import Cleaned, clean_network
 from openhail_core.importing.streets.fields import EDGE_NAMES, NODE_FIELDS, NODE_NAMES
 from openhail_core.importing.streets.fitting import fit_times
 from openhail_core.importing.streets.graphs import read_graph
 from openhail_core.importing.streets.osm import read_extract
 from openhail_core.importing.streets.places import measure_gap
-from openhail_core.importing.streets.source import SourceNetwork
+from openhail_core.importing.streets.source import Nodes, SourceNetwork
 from openhail_core.importing.streets.tables import read_edges, read_nodes
 from openhail_core.importing.streets.timed_trips import read_timed_trips
 from openhail_core.importing.tables import check_fields
 from openhail_core.importing.zones import Zones
-from openhail_core.scenario.city import bundled_cities, load_city
+from openhail_core.scenario.city import City, bundled_cities, load_city
 from openhail_core.scenario.city_format import write_manifest
 from openhail_core.scenario.clock import HOUR_S
 from openhail_core.scenario.streets import write_streets
@@ -75,7 +76,8 @@ def import_streets(
 ) -> dict[str, Any]:
     """Write a copy of a bundled city or a city folder with streets, and return a report.
 
-    The network is `file`, or else the options' `nodes` and `edges`. `progress` is told each stage.
+    The network is `file`, or else the options' `nodes` and `edges`. With none of them, the
+    city's own streets are fitted anew to the options' `trips`. `progress` is told each stage.
     """
     options = options or StreetOptions()
     reading = options.for_reading()
@@ -85,16 +87,21 @@ def import_streets(
     area = Area(load_city(bundled_cities().get(str(city), Path(city))))
     with staged_city(out, options.replace) as staged, open_database(staged.parent) as database:
         progress("Reading the network")
-        source = _read_network(database, file, area, options, reading)
-        cleaned = clean_network(source, area, options.credit or source.credit)
-        streets = cleaned.streets
-        gap, gap_notes = measure_gap(source.name, area.city, streets)
-        notes = source.notes + cleaned.notes + gap_notes
+        if file or options.edges or not options.trips:
+            source = _read_network(database, file, area, options, reading)
+            network = clean_network(source, area, options.credit or source.credit)
+            nodes: Nodes | None = source.nodes
+        else:
+            network = _own_network(area.city, options)
+            nodes = read_nodes(database, options.nodes, reading) if options.nodes else None
+        streets = network.streets
+        gap, gap_notes = measure_gap(network.name, area.city, streets)
+        notes = network.notes + gap_notes
         fit = None
         if options.trips:
             progress("Reading trips")
             records, tally, trip_notes = read_timed_trips(
-                database, options.trips, Zones.of_city(area.city), reading, source.nodes
+                database, options.trips, Zones.of_city(area.city), reading, nodes
             )
             progress("Fitting times")
             streets, fit = fit_times(streets, area.city, records)
@@ -110,13 +117,24 @@ def import_streets(
         "mean_speed_kmh": round(float(HOUR_S * streets.edge_km.sum() / streets.edge_s.sum()), 1),
         "speed_factor_by_hour": streets.speed_factor_by_hour,
         "credit": streets.credit,
-        "way_rows": source.ways and source.ways.to_dict(),
-        "node_rows": cleaned.nodes.to_dict(),
-        "edge_rows": cleaned.edges.to_dict(),
+        "way_rows": network.ways and network.ways.to_dict(),
+        "node_rows": network.nodes.to_dict(),
+        "edge_rows": network.edges.to_dict(),
         "demand_to_node": gap,
         "fit": fit,
         "notes": notes,
     }
+
+
+def _own_network(city: City, options: StreetOptions) -> Cleaned:
+    if not (streets := city.streets):
+        raise DataError(
+            f"The city {city.name} has no streets to fit. Name a network too: either a file, or "
+            "both --nodes FILE and --edges FILE."
+        )
+    streets = replace(streets, credit=options.credit or streets.credit)
+    nodes, edges = Tally(len(streets.node_km)), Tally(len(streets.edge_km))
+    return Cleaned("The city's street network", streets, None, nodes, edges, [])
 
 
 def _read_network(
@@ -131,7 +149,10 @@ def _read_network(
         area.check_nodes(str(options.nodes), nodes)
         return read_edges(database, options.edges, nodes, reading, options.two_way)
     if file is None or options.nodes or options.edges:
-        raise DataError("Name one network: either a file, or both --nodes FILE and --edges FILE.")
+        raise DataError(
+            "Name one network: either a file, or both --nodes FILE and --edges FILE. To fit the "
+            "city's own streets anew, pass only --trips FILE."
+        )
     if not file.exists():
         raise DataError(f"{file} does not exist.")
     name = file.name.lower() if file.is_file() else ""

@@ -1,4 +1,4 @@
-"""How far a model of travel is from trips that it has not seen: the median relative error."""
+"""How far a model of travel is from trips that it has not seen."""
 
 import numpy as np
 
@@ -11,15 +11,18 @@ Errors = dict[str, float | None]
 
 
 def median_errors(records: np.ndarray, time_s: np.ndarray, km: np.ndarray) -> Errors:
-    """Compare with `TIMED_TRIP` records. The distance's error is None if none is recorded."""
-    duration = abs(time_s / records["duration_s"] - 1)
+    """Compare with `TIMED_TRIP` records. A figure is None if no trip gives it."""
+    ratio = time_s / records["duration_s"]
     distance = abs(km / records["distance_km"] - 1)
-    return {
-        "duration_error": round(float(np.median(duration)), 4),
-        "distance_error": (
-            round(float(np.nanmedian(distance)), 4) if np.isfinite(distance).any() else None
-        ),
+    moving_ratio = ratio[km > 0]
+    figures = {
+        "duration_error": np.median(abs(ratio - 1)),
+        "distance_error": np.nanmedian(distance) if np.isfinite(distance).any() else None,
+        "median_time_ratio": np.median(ratio),
+        "summed_time_ratio": time_s.sum() / records["duration_s"].sum(),
+        "time_spread": np.log(moving_ratio).std() if len(moving_ratio) else None,
     }
+    return {name: None if x is None else round(float(x), 4) for name, x in figures.items()}
 
 
 def street_errors(streets: StreetNetwork, records: np.ndarray, node: np.ndarray) -> Errors:

@@ -24,10 +24,12 @@ def path_edges(
 def path_km(
     streets: StreetNetwork, edge_s: np.ndarray, origin: np.ndarray, destination: np.ndarray
 ) -> np.ndarray:
-    km = np.zeros(len(origin))
-    for pair, edge in _steps(streets, edge_s, origin, destination):
+    nodes = len(streets.node_km)
+    distinct, place = np.unique(origin * nodes + destination, return_inverse=True)
+    km = np.zeros(len(distinct))
+    for pair, edge in _steps(streets, edge_s, *np.divmod(distinct, nodes)):
         km[pair] += streets.edge_km[edge]
-    return km
+    return km[place]
 
 
 def _steps(

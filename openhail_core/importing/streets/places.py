@@ -28,8 +28,10 @@ def points_in_zones(city: City, zone: np.ndarray, random: np.random.RandomState)
 
 
 def snap(streets: StreetNetwork, points_km: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distance to each point's nearest node, and that node."""
-    return KDTree(streets.node_km).query(points_km)
+    """Return the distance to each point's nearest node where riders board, and that node."""
+    nodes = np.flatnonzero(streets.node_boards)
+    gap_km, nearest = KDTree(streets.node_km[nodes]).query(points_km)
+    return gap_km, nodes[nearest]
 
 
 def measure_gap(name: str, city: City, streets: StreetNetwork) -> tuple[dict[str, Any], list[str]]:

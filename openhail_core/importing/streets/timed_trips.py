@@ -1,5 +1,6 @@
 """Reading the trips that street times are fitted to: a random sample, however long the files."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,12 +14,12 @@ from openhail_core.importing.records import TripFile
 from openhail_core.importing.report import Tally
 from openhail_core.importing.streets.source import Nodes
 from openhail_core.importing.times import find_timezone
-from openhail_core.importing.travel import LONGEST_S, SHORTEST_S, TravelEstimate
+from openhail_core.importing.travel import LONGEST_S, SHORTEST_S
 from openhail_core.importing.zones import Zones
 from openhail_core.scenario.clock import DAY_S
 from openhail_core.scenario.dates import DateOrder
 
-MOST_TRIPS = 50_000
+MOST_TRIPS = 150_000
 UNTIMED = "no duration from 1 minute to 3 hours"
 # Each pair is the origin, then the destination. A point or a distance that is not known is NaN.
 TIMED_TRIP = np.dtype(
@@ -32,27 +33,30 @@ TIMED_TRIP = np.dtype(
 )
 
 
-class _Sample(TravelEstimate):
-    """Stands where `clean` hands over the usable trips, and keeps a random few of the timed."""
+class TimedSample:
+    """Keeps up to `MOST_TRIPS` of the trips that have a duration, in random order."""
 
-    def __init__(self, zones: Zones, tally: Tally) -> None:
-        super().__init__(zones)
+    def __init__(self) -> None:
         self.trips = np.empty(0, TIMED_TRIP)
-        self._tally = tally
+        self.untimed = 0
         self._random = np.random.RandomState(0)
         self._ranks = np.empty(0)
 
     def add(self, trips: np.ndarray, start_s: np.ndarray, duration_s: np.ndarray) -> None:
+        """`trips` are of `RECORDED_TRIP`, and `start_s` counts from any local midnight."""
+        is_timed = (duration_s > SHORTEST_S) & (duration_s <= LONGEST_S)
+        self.untimed += int((~is_timed).sum())
+        ranks = self._random.random_sample(is_timed.sum())
+        is_drawn = ranks < (self._ranks[-1] if len(self._ranks) == MOST_TRIPS else 1)
+        drawn = np.flatnonzero(is_timed)[is_drawn]
+        trips, start_s, duration_s = trips[drawn], start_s[drawn], duration_s[drawn]
         timed = np.empty(len(trips), TIMED_TRIP)
         for index, end in enumerate(("origin", "destination")):
             timed["zone"][:, index] = trips[f"{end}_zone"]
             timed["point_km"][:, index] = np.column_stack([trips[f"{end}_{x}_km"] for x in "xy"])
         timed["start_s"], timed["duration_s"] = start_s % DAY_S, duration_s
         timed["distance_km"] = trips["distance_km"]
-        timed = timed[(duration_s > SHORTEST_S) & (duration_s <= LONGEST_S)]
-        if len(timed) < len(trips):
-            self._tally.dropped[UNTIMED] += len(trips) - len(timed)
-        ranks = np.append(self._ranks, self._random.random_sample(len(timed)))
+        ranks = np.append(self._ranks, ranks[is_drawn])
         first = np.argsort(ranks)[:MOST_TRIPS]
         self.trips, self._ranks = np.concatenate([self.trips, timed])[first], ranks[first]
 
@@ -74,11 +78,12 @@ def read_timed_trips(
     timezone = find_timezone(options.timezone) if options.timezone else None
     order = DateOrder(options.date_order) if options.date_order else None
     tally = Tally()
-    sample = _Sample(zones, tally)
+    sample = TimedSample()
     for file in files:
         file.read(order, timezone, lambda share: None)
         for batch in file.batches():
             clean(batch, zones, tally, sample)
+    tally.dropped += Counter({UNTIMED: sample.untimed})
     if not len(sample.trips):
         remedy = " If they have one, pass --column dropoff_time=NAME or duration_s=NAME."
         raise DataError(

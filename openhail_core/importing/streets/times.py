@@ -4,7 +4,7 @@ import numpy as np
 
 from openhail_core.errors import DataError
 from openhail_core.importing.streets.source import SourceNetwork
-from openhail_core.scenario.streets import ROAD_CLASSES
+from openhail_core.scenario.streets import EDGE_S_RANGE, ROAD_CLASSES
 
 # For a class of which no edge has a speed, in the order of ROAD_CLASSES.
 USUAL_KMH = (90.0, 70.0, 50.0, 50.0, 40.0, 30.0, 20.0)
@@ -15,6 +15,11 @@ LENGTH_OVER_LINE = (0.01, 100.0)
 USUAL_LENGTH_OVER_LINE = (0.8, 2.5)
 TYPICAL_KMH = (0.5, 200.0)
 SHORTEST_LINE_KM = 0.001
+S_DECIMALS = 3
+
+
+def storable_s(time_s: np.ndarray) -> np.ndarray:
+    return time_s.round(S_DECIMALS).clip(*EDGE_S_RANGE)
 
 
 def complete_edges(
