@@ -88,7 +88,9 @@ def pages_with_tables() -> dict[Path, str]:
         "docs/guides/benchmark.md": tables.as_markdown(played),
     }
     return {
-        ROOT / name: _TABLE.sub(lambda _, table=table: f"\n{table}\n\n", (ROOT / name).read_text())
+        ROOT / name: _TABLE.sub(
+            lambda _, table=table: f"\n{table}\n\n", (ROOT / name).read_text("utf-8")
+        )
         for name, table in own.items()
     }
 
@@ -106,7 +108,7 @@ def main() -> None:
     else:
         play(tasks, asked.controller, asked.workers).save(baselines_path())
     for path, text in pages_with_tables().items():
-        path.write_text(text)
+        path.write_text(text, "utf-8")
     print(tables.as_text(compare([])))
 
 

@@ -21,7 +21,7 @@ from openhail_core.benchmark.results import Entry, baselines_path, read_result
 from openhail_core.benchmark.suite import SEEDS, choose_tasks
 from openhail_core.experiments.config import Entrant
 from openhail_core.experiments.local_pool import run_locally, usable_cores
-from openhail_core.experiments.tasks import Task, warm_up_for
+from openhail_core.experiments.tasks import Task
 from openhail_core.schema import codes
 
 # A condition's text, its measured value, and whether it holds.
@@ -124,7 +124,6 @@ def play(keys: dict[str, Any], entrant: Entrant) -> list[dict[str, Any]]:
     """Return the summaries of the test seeds."""
     root = (str(Path(__file__).parents[1]),)
     tasks = [Task(json.dumps(keys), seed, entrant, import_paths=root) for seed in SEEDS["test"]]
-    warm_up_for(tasks)
     outcomes = {task.seed: outcome for task, outcome in run_locally(tasks, usable_cores())}
     if errors := [outcome["error"] for outcome in outcomes.values() if "error" in outcome]:
         sys.exit(f"{entrant.name} failed: {errors[0]}")

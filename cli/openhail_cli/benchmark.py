@@ -15,6 +15,7 @@ from openhail_cli.waiting import compile_notice
 
 if TYPE_CHECKING:
     from openhail_core.benchmark.results import Result
+    from openhail_core.benchmark.suite import Split
 
 
 class Format(enum.StrEnum):
@@ -38,6 +39,13 @@ def benchmark(
     validation: Annotated[
         bool, typer.Option("--validation", help="Play the validation seeds, not the test seeds.")
     ] = False,
+    sealed: Annotated[
+        bool, typer.Option("--sealed", help="Play fresh secret seeds, beside the best baseline.")
+    ] = False,
+    check: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, help="Play a stored result's seeds, and compare the rewards."),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(dir_okay=False, help="The result's file.", show_default="benchmark-NAME.json"),
@@ -64,12 +72,20 @@ def benchmark(
     from openhail_core.benchmark.suite import choose_tasks
 
     tasks, results = choose_tasks(task or []), [read_result(path) for path in show or []]
-    if not controller and (option or out or validation):
-        raise typer.BadParameter("--option, --out and --validation need a --controller to play.")
+    if not controller and (option or out or validation or sealed or check):
+        raise typer.BadParameter(
+            "--option, --out, --validation, --sealed and --check need a --controller to play."
+        )
+    if validation + sealed + bool(check) > 1:
+        raise typer.BadParameter("Give only one of --validation, --sealed and --check.")
+    if controller and check:
+        _check(check, controller, _parse_options(option or []), task, workers)
+        return
     if out and not out.parent.is_dir():
         raise typer.BadParameter(f"There is no folder {out.parent}.", param_hint="--out")
     if controller:
-        played = _play(controller, _parse_options(option or []), tasks, validation, workers)
+        split: Split = "sealed" if sealed else "validation" if validation else "test"
+        played = _play(controller, _parse_options(option or []), tasks, split, workers)
         out = out or _free_path(controller[0])
         played.save(out)
         print(f"Wrote {out}.", file=sys.stderr)
@@ -79,7 +95,27 @@ def benchmark(
         print(json.dumps([line.model_dump() for line in lines], indent=2))
     else:
         print(getattr(tables, f"as_{form}")(lines))
-    if controller and not any(entry.scores for entry in results[0].entries):
+    if controller and not any(e.scores for e in results[0].entries if not e.is_baseline):
+        raise typer.Exit(1)
+
+
+def _check(
+    path: Path,
+    names: list[str],
+    options: dict[str, Any],
+    tasks: list[str] | None,
+    workers: int | None,
+) -> None:
+    """The user names the controller, since a file from elsewhere must not choose code to run."""
+    from openhail_core.benchmark.checking import recorded_seeds, verdicts
+    from openhail_core.benchmark.results import read_result
+    from openhail_core.benchmark.suite import ALL_TASKS
+
+    stored = read_result(path)
+    seeds = recorded_seeds(stored, tasks or ALL_TASKS)
+    found = verdicts(stored, _play(names, options, list(seeds), stored.split, workers, seeds))
+    print("\n".join(text for _, text in found))
+    if not all(holds for holds, _ in found):
         raise typer.Exit(1)
 
 
@@ -87,8 +123,9 @@ def _play(
     names: list[str],
     options: dict[str, Any],
     tasks: list[str],
-    validation: bool,
+    split: "Split",
     workers: int | None,
+    seeds: dict[str, list[int]] | None = None,
 ) -> "Result":
     from rich import progress as bars
     from rich.console import Console
@@ -108,9 +145,10 @@ def _play(
         return run_benchmark(
             entrants,
             tasks,
-            "validation" if validation else "test",
+            split,
             workers,
             lambda finished, total: bar.update(episodes, completed=finished, total=total),
+            seeds,
         )
 
 

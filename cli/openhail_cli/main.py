@@ -1,5 +1,6 @@
 """The `openhail` command: registers the subcommands and reports users' errors plainly."""
 
+import io
 import sys
 import warnings
 
@@ -41,6 +42,10 @@ def describe() -> None:
 
 
 def main() -> None:
+    # On Windows a pipe has the locale's encoding, which lacks most of Unicode. Standard error
+    # escapes such characters already.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"openhail: warning: {message}\n"
     try:
         app()

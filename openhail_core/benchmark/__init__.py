@@ -1,1 +1,1 @@
-"""The benchmark: four fixed tasks, their baselines, and the table that compares with them."""
+"""The benchmark: fixed tasks, their baselines, and the table that compares with them."""

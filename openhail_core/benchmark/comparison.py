@@ -1,15 +1,27 @@
 """Sets results beside the shipped baselines: means, intervals and paired differences."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Literal
 
 from pydantic import BaseModel
 
-from openhail_core.benchmark.results import Entry, Result, baselines_path, read_result
-from openhail_core.benchmark.suite import TASKS
-from openhail_core.errors import DataError
+from openhail_core.benchmark.results import Entry, Result, baselines_path, best_of, read_result
+from openhail_core.benchmark.suite import TASKS, Split, seeds_of
 from openhail_core.experiments.statistics import mean_interval
+
+# Pairs grow with the square of the entries, and a server's folder may hold thousands.
+_MOST_PAIRED = 32
+
+
+class Pair(BaseModel):
+    """A line's reward less that of another entry, seed by seed."""
+
+    label: str
+    source: int | None
+    difference: float | None
+    difference_margin: float | None
 
 
 class Line(BaseModel):
@@ -19,64 +31,80 @@ class Line(BaseModel):
     label: str
     kind: Literal["result", "baseline", "bound"]
     source: int | None = None  # which of the compared results it comes from
+    seeds: Split = "test"
     reward: float | None = None
     reward_margin: float | None = None
-    best_baseline: str | None = None
-    difference: float | None = None  # from the best baseline, paired by seed
+    best_baseline: str | None = None  # on the same seeds; where there is none, the best entry
+    is_best: bool = False
+    difference: float | None = None  # from that one, paired by seed
     difference_margin: float | None = None
+    pairs: list[Pair] = []  # of a result, with the later entries on the same seeds
     service_rate: float | None = None
     mean_wait_s: float | None = None
     decision_ms: float | None = None
-    reason: str | None = None
+    reason: str | None = None  # why it has no score
+    apart: str | None = None  # why its score compares with no other
 
 
 def compare(
     results: Sequence[Result], baselines: Result | None = None, tasks: Sequence[str] = TASKS
 ) -> list[Line]:
-    """Return the table's lines, task by task: the results, the baselines and any upper bound.
+    """Return the table's lines, task by task: results, baselines, any bound, and what is set apart.
 
     The baselines are the shipped ones unless given. They stand only beside results on their seeds.
     """
     baselines = baselines or read_result(baselines_path())
-    if len({result.split for result in results}) > 1:
-        raise DataError("Results on the test seeds and on the validation seeds do not compare.")
-    for result in results:
-        check_rules(result, baselines)
-    if results and results[0].split != baselines.split:
-        baselines = baselines.model_copy(update={"entries": [], "upper_bounds": {}})
+    return [line for task in tasks for line in _lines_of(task, results, baselines)]
+
+
+def _lines_of(task: str, results: Sequence[Result], baselines: Result) -> list[Line]:
+    shows_shipped = not results or any(result.split == baselines.split for result in results)
+    sources = [*enumerate(results), *([(None, baselines)] if shows_shipped else [])]
+    groups: defaultdict[frozenset[int], list[tuple[Line, Entry]]] = defaultdict(list)
     lines = []
-    for task in tasks:
-        shipped = [entry for entry in baselines.entries if entry.task == task]
-        played = [entry for entry in shipped if entry.scores]
-        best = max(played, key=lambda entry: fmean(_rewards(entry).values()), default=None)
-        for source, result in enumerate(results):
-            own = [entry for entry in result.entries if entry.task == task]
-            lines += [_line(entry, best, source) for entry in own]
-        lines += [_line(entry, best, None) for entry in shipped]
-        if bounds := baselines.upper_bounds.get(task):
-            lines.append(Line(task=task, label="upper bound", kind="bound"))
-            _fill_rewards(lines[-1], bounds, best)
-    return lines
+    for source, result in sources:
+        for entry in (entry for entry in result.entries if entry.task == task):
+            lines.append(line := _line(entry, result.split, source))
+            line.apart = _why_apart(entry, result, baselines) if entry.scores else None
+            if entry.scores and not line.apart:
+                groups[frozenset(entry.rewards)].append((line, entry))
+    for group in groups.values():
+        _pair(group)
+    if shows_shipped and (bounds := baselines.upper_bounds.get(task)):
+        lines.append(bound := Line(task=task, label="upper bound", kind="bound"))
+        bound.reward, bound.reward_margin = mean_and_margin(list(bounds.values()))
+        if (best := baselines.best(task)) and bounds.keys() == best.rewards.keys():
+            bound.difference, bound.difference_margin = _difference(bounds, best.rewards)
+            bound.best_baseline = best.label
+    return sorted(lines, key=lambda line: line.apart is not None)
 
 
-def check_rules(result: Result, baselines: Result) -> None:
+def _why_apart(entry: Entry, result: Result, baselines: Result) -> str | None:
     if result.rules_version != baselines.rules_version:
-        raise DataError(
-            f"This result was played under version {result.rules_version} of the simulation's "
-            f"rules, and the baselines under version {baselines.rules_version}. Play it again."
+        return (
+            f"It was played under version {result.rules_version} of the simulation's rules, and "
+            f"the baselines under version {baselines.rules_version}."
         )
+    best = baselines.best(entry.task) if result.split == baselines.split else None
+    due, played = set(best.rewards if best else seeds_of(entry.task, result.split)), entry.rewards
+    if len(played) < len(due):
+        return f"It has {len(played)} of the task's {len(due)} seeds."
+    if result.split != "sealed" and played.keys() != due:
+        return f"Its seeds are not the task's {result.split} seeds."
+    return None
 
 
-def _rewards(entry: Entry) -> dict[int, float]:
-    return {score.seed: score.reward for score in entry.scores}
-
-
-def _line(entry: Entry, best: Entry | None, source: int | None) -> Line:
-    kind: Literal["result", "baseline"] = "baseline" if source is None else "result"
-    line = Line(task=entry.task, label=entry.label, kind=kind, source=source, reason=entry.reason)
+def _line(entry: Entry, split: Split, source: int | None) -> Line:
+    line = Line(
+        task=entry.task,
+        label=entry.label,
+        kind="baseline" if source is None or entry.is_baseline else "result",
+        source=source,
+        seeds=split,
+        reason=entry.reason,
+    )
     if scores := entry.scores:
-        _fill_rewards(line, _rewards(entry), None if entry is best else best)
-        line.best_baseline = best.label if best else None
+        line.reward, line.reward_margin = mean_and_margin(list(entry.rewards.values()))
         line.service_rate = fmean(score.service_rate for score in scores)
         line.mean_wait_s = fmean(score.mean_wait_s for score in scores)
         spent_s = sum(score.controller_s for score in scores)
@@ -84,12 +112,30 @@ def _line(entry: Entry, best: Entry | None, source: int | None) -> Line:
     return line
 
 
-def _fill_rewards(line: Line, rewards: dict[int, float], best: Entry | None) -> None:
-    line.reward, line.reward_margin = mean_and_margin(list(rewards.values()))
-    if best and rewards.keys() == (base := _rewards(best)).keys():
-        differences = [rewards[seed] - base[seed] for seed in base]
-        line.difference, line.difference_margin = mean_and_margin(differences)
-        line.best_baseline = best.label
+def _pair(group: list[tuple[Line, Entry]]) -> None:
+    """Fill in the differences among entries that were played on the same seeds."""
+    rivals = [entry for line, entry in group if line.kind == "baseline"]
+    best = best_of(rivals or [entry for _, entry in group])
+    if best is None or len(group) == 1:
+        return
+    for number, (line, entry) in enumerate(group):
+        line.best_baseline, line.is_best = best.label, entry is best
+        if entry is not best:
+            line.difference, line.difference_margin = _difference(entry.rewards, best.rewards)
+        for other_line, other in group[number + 1 : _MOST_PAIRED] if line.kind == "result" else ():
+            mean, margin = _difference(entry.rewards, other.rewards)
+            line.pairs.append(
+                Pair(
+                    label=other.label,
+                    source=other_line.source,
+                    difference=mean,
+                    difference_margin=margin,
+                )
+            )
+
+
+def _difference(own: dict[int, float], base: dict[int, float]) -> tuple[float | None, float | None]:
+    return mean_and_margin([own[seed] - base[seed] for seed in base])
 
 
 def mean_and_margin(values: Sequence[float]) -> tuple[float | None, float | None]:

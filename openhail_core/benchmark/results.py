@@ -2,8 +2,10 @@
 
 import codecs
 import os
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -41,6 +43,11 @@ class Entry(_Stored):
     options: dict[str, Any] = {}
     scores: list[Score] = []
     reason: str | None = None
+    is_baseline: bool = False  # in a sealed run, the task's best baseline on the same seeds
+
+    @property
+    def rewards(self) -> dict[int, float]:
+        return {score.seed: score.reward for score in self.scores}
 
 
 class Result(_Stored):
@@ -53,9 +60,17 @@ class Result(_Stored):
     entries: list[Entry]
     upper_bounds: dict[str, dict[int, float]] = {}  # by task and seed
 
+    def best(self, task: str) -> Entry | None:
+        return best_of(entry for entry in self.entries if entry.task == task)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         with replacing(Path(path)) as draft:
             draft.write_text(self.model_dump_json() + "\n", encoding="utf-8")
+
+
+def best_of(entries: Iterable[Entry]) -> Entry | None:
+    played = (entry for entry in entries if entry.scores)
+    return max(played, key=lambda entry: fmean(entry.rewards.values()), default=None)
 
 
 def baselines_path() -> Path:

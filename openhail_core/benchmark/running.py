@@ -3,16 +3,16 @@
 import contextlib
 import json
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from openhail_core.benchmark.results import Entry, Result, Score
-from openhail_core.benchmark.suite import SEEDS, Split, choose_tasks
+from openhail_core.benchmark.results import Entry, Result, Score, baselines_path, read_result
+from openhail_core.benchmark.suite import Split, choose_tasks, seeds_of
 from openhail_core.controllers.registry import resolve_controller
 from openhail_core.errors import OpenhailError, ScenarioError
 from openhail_core.experiments.config import Entrant
 from openhail_core.experiments.local_pool import run_locally, usable_cores
-from openhail_core.experiments.tasks import Outcome, Task, versions, warm_up_for
+from openhail_core.experiments.tasks import Outcome, Task, versions
 from openhail_core.scenario.loading import load_scenario
 from openhail_core.scenario.settings import RULES_VERSION
 
@@ -23,10 +23,13 @@ def run_benchmark(
     split: Split = "test",
     workers: int | None = None,
     progress: Callable[[int, int], object] = lambda finished, total: None,
+    seeds: Mapping[str, Sequence[int]] | None = None,
 ) -> Result:
     """Play each entrant on each task's seeds, or on those of `tasks`.
 
-    Workers import the calling script, so call this under `if __name__ == "__main__"`.
+    A sealed run plays each task's best baseline too. `seeds`, by task, are those of a result that
+    is to be checked. Workers import the calling script, so call this under
+    `if __name__ == "__main__"`.
     """
     if workers is not None and workers < 1:
         raise OpenhailError(f"workers is {workers}, but it should be 1 or more.")
@@ -35,19 +38,23 @@ def run_benchmark(
         raise ScenarioError(f"The controllers are {labels}. Name each only once.")
     for entrant in entrants:
         resolve_controller(entrant.name)
-    scenarios = {name: json.dumps(load_scenario(name).to_mapping()) for name in choose_tasks(tasks)}
-    # Stepped, so that every controller is called, and timed, at every epoch.
-    episodes = {
-        (name, entrant.shown): [
-            Task(scenario, seed, entrant, stepped=True, import_paths=(str(Path.cwd()),))
-            for seed in SEEDS[split]
+    cases: list[tuple[Entry, list[Task]]] = []
+    for name in choose_tasks(tasks):
+        scenario = json.dumps(load_scenario(name).to_mapping())
+        own_seeds = seeds[name] if seeds else seeds_of(name, split)
+        entries = [
+            Entry(task=name, label=each.shown, controller=each.name, options=each.options)
+            for each in entrants
         ]
-        for name, scenario in scenarios.items()
-        for entrant in entrants
-    }
-    pending = [task for own in episodes.values() for task in own]
+        if split == "sealed" and not seeds and (best := read_result(baselines_path()).best(name)):
+            entries.append(best.model_copy(update={"scores": [], "is_baseline": True}))
+        for entry in entries:
+            entrant = Entrant(name=entry.controller, options=entry.options)
+            # Stepped, so that every controller is called, and timed, at every epoch.
+            task = Task(scenario, 0, entrant, stepped=True, import_paths=(str(Path.cwd()),))
+            cases.append((entry, [task._replace(seed=seed) for seed in own_seeds]))
+    pending = list({task.key: task for _, own in cases for task in own}.values())
     progress(0, len(pending))
-    warm_up_for(pending)
     outcomes: dict[str, Outcome] = {}
     workers = workers or usable_cores()
     with contextlib.closing(run_locally(pending, workers)) as finished:
@@ -61,16 +68,11 @@ def run_benchmark(
         rules_version=RULES_VERSION,
         versions=versions(),
         machine=f"{platform.system()} {platform.machine()}, {workers} workers",
-        entries=[
-            _entry(name, entrant, {t.seed: outcomes[t.key] for t in episodes[name, entrant.shown]})
-            for name in scenarios
-            for entrant in entrants
-        ],
+        entries=[_scored(entry, {t.seed: outcomes[t.key] for t in own}) for entry, own in cases],
     )
 
 
-def _entry(task: str, entrant: Entrant, outcomes: dict[int, Outcome]) -> Entry:
-    entry = Entry(task=task, label=entrant.shown, controller=entrant.name, options=entrant.options)
+def _scored(entry: Entry, outcomes: dict[int, Outcome]) -> Entry:
     # A mean over only the seeds that worked would not compare with the others.
     if failed := [seed for seed, outcome in outcomes.items() if "error" in outcome]:
         first = outcomes[failed[0]]

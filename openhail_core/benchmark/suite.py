@@ -1,16 +1,26 @@
 """The benchmark's tasks and seeds. Neither changes once released."""
 
+import secrets
 from collections.abc import Sequence
 from typing import Literal
 
 from openhail_core.errors import ScenarioError
 
-# Each is a bundled scenario.
-TASKS = ("bench-rebalance-v1", "bench-charge-v1", "bench-shock-v1", "bench-pool-v1")
+# Each task is a bundled scenario, and has this many test seeds.
+_TEST_SEEDS = {
+    "bench-rebalance-v1": 10,
+    "bench-charge-v1": 10,
+    "bench-shock-v1": 10,
+    "bench-pool-v1": 10,
+}
+ALL_TASKS = tuple(_TEST_SEEDS)
+# These have a successor in the suite, and are played only when they are named.
+_RETIRED: tuple[str, ...] = ()
+TASKS = tuple(task for task in ALL_TASKS if task not in _RETIRED)
 
-Split = Literal["validation", "test"]
+Split = Literal["validation", "test", "sealed"]
 
-# The same for every task. `openhail train` keeps to the first two.
+# `openhail train` keeps to the first two.
 SEEDS = {
     "training": range(2**32, 2**63),
     "validation": range(1_000_000, 1_000_010),
@@ -18,9 +28,19 @@ SEEDS = {
 }
 
 
+def seeds_of(task: str, split: Split) -> Sequence[int]:
+    """Return a task's seeds. Sealed ones are as many as for the test, and new at every call."""
+    test = range(SEEDS["test"].start, SEEDS["test"].start + _TEST_SEEDS[task])
+    if split == "sealed":
+        return [secrets.randbits(64) for _ in test]
+    return test if split == "test" else SEEDS[split]
+
+
 def choose_tasks(names: Sequence[str]) -> list[str]:
-    """Return the named tasks in the suite's order, or all of them if none is named."""
+    """Return the named tasks in the suite's order, or the whole suite if none is named."""
     for name in names:
-        if name not in TASKS:
-            raise ScenarioError(f"task is {name!r}, but it should be one of {', '.join(TASKS)}.")
-    return [task for task in TASKS if task in names or not names]
+        if name not in ALL_TASKS:
+            raise ScenarioError(
+                f"task is {name!r}, but it should be one of {', '.join(ALL_TASKS)}."
+            )
+    return [task for task in ALL_TASKS if task in (names or TASKS)]

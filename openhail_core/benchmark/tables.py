@@ -39,7 +39,8 @@ def spell(mean: float | None, margin: float | None, sign: str = "") -> str:
 
 
 def as_text(lines: Sequence[Line]) -> str:
-    rows, notes = _cells(lines, str)
+    # A hyphen, unlike a minus sign, is in every encoding that a terminal or a pipe may have.
+    rows, notes = _cells(lines, lambda text: text.replace("−", "-"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     printed = []
     for number, row in enumerate(rows):
@@ -52,7 +53,9 @@ def as_text(lines: Sequence[Line]) -> str:
 
 
 def as_markdown(lines: Sequence[Line]) -> str:
-    rows, notes = _cells(lines, lambda text: re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", text))
+    rows, notes = _cells(
+        lines, lambda text: re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", text.replace("−", "-"))
+    )
     table = markdown_rows(rows, _TEXT_COLUMNS)
     return "\n".join([table, "", *(f"- {note}" for note in notes)]).rstrip()
 
@@ -75,19 +78,25 @@ def as_latex(lines: Sequence[Line]) -> str:
 
 
 def _cells(lines: Sequence[Line], escape: Callable[[str], str]) -> tuple[Rows, list[str]]:
-    """Return the headings and rows, and a note for each blank row."""
+    """Return the headings and rows, and notes on blank rows, those set apart, and further pairs."""
     rows, notes, task = [list(HEADINGS)], [], None
+    if any(line.is_best and line.kind == "result" for line in lines):
+        rows[0][3] = "To the best"
     has_results = any(line.kind == "result" for line in lines)
+    is_mixed = len({line.seeds for line in lines}) > 1
     for line in lines:
-        is_shipped = line.kind == "baseline"
-        label = f"{line.label} (baseline)" if is_shipped and has_results else line.label
-        is_best = is_shipped and line.label == line.best_baseline
+        marks = {
+            "baseline": line.kind == "baseline" and has_results,
+            line.seeds: line.seeds == "sealed" or (is_mixed and line.seeds != "test"),
+            "set apart": line.apart,
+        }
+        said = ", ".join(mark for mark, applies in marks.items() if applies)
         rows.append(
             [
                 "" if line.task == task else line.task,
-                label,
+                f"{line.label} ({said})" if said else line.label,
                 spell(line.reward, line.reward_margin),
-                "best" if is_best else spell(line.difference, line.difference_margin, "+"),
+                "best" if line.is_best else spell(line.difference, line.difference_margin, "+"),
                 _number(line.service_rate, ".1%"),
                 _number(line.mean_wait_s, ".0f"),
                 _number(line.decision_ms, ",.3f"),
@@ -95,7 +104,15 @@ def _cells(lines: Sequence[Line], escape: Callable[[str], str]) -> tuple[Rows, l
         )
         task = line.task
         if line.reason:
-            notes.append(f"{label} has no score on {line.task}: {line.reason}")
+            notes.append(f"{rows[-1][1]} has no score on {task}: {line.reason}")
+        if line.apart:
+            notes.append(f"{line.label} is set apart on {task}. {line.apart}")
+        notes += [
+            f"{line.label} less {pair.label} on {task}, seed by seed: "
+            + spell(pair.difference, pair.difference_margin, "+")
+            for pair in line.pairs
+            if pair.source is not None and pair.label != line.best_baseline and not line.is_best
+        ]
 
     def clean(text: str) -> str:
         return escape("".join(each if each.isprintable() else " " for each in text))

@@ -1,6 +1,8 @@
 """`openhail benchmark`: its table, its stored result, and its refusals."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,9 +10,13 @@ from pathlib import Path
 import pytest
 
 from openhail_core import DataError
-from openhail_core.benchmark import tables
+from openhail_core.benchmark import suite, tables
+from openhail_core.benchmark.checking import verdicts
 from openhail_core.benchmark.comparison import compare
 from openhail_core.benchmark.results import Entry, Score, baselines_path, read_result
+from openhail_core.benchmark.running import run_benchmark
+from openhail_core.benchmark.suite import SEEDS
+from openhail_core.experiments.config import Entrant
 
 TASK = "bench-rebalance-v1"
 MINE = """
@@ -86,21 +92,96 @@ def test_a_difference_is_paired_with_the_best_baseline():
     assert (weak.difference, strong.difference) == (-200, None)
 
 
-def test_validation_seeds_and_other_rules_are_not_compared_with_the_baselines():
-    mine = result_of(mine=[1, 2])
+def on_seeds(result, split, seeds):
+    for entry in result.entries:
+        for score, seed in zip(entry.scores, seeds, strict=False):
+            score.seed = seed
+    return result.model_copy(update={"split": split})
 
-    lines = compare([mine.model_copy(update={"split": "validation"})])
 
-    assert [(line.label, line.difference) for line in lines] == [("mine", None)]
-    with pytest.raises(DataError, match="version 1 of the simulation's rules"):
-        compare([mine.model_copy(update={"rules_version": 1})])
+def test_on_validation_any_two_entries_get_their_paired_difference():
+    days = [100 * day for day in range(10)]
+    rewards = {"a": days, "b": [r + 5 for r in days], "c": [r - 2 for r in days]}
+
+    lines = compare([on_seeds(result_of(**rewards), "validation", SEEDS["validation"])])
+
+    assert [(line.label, line.difference) for line in lines] == [("a", -5), ("b", None), ("c", -7)]
+    assert [(pair.label, pair.difference) for pair in lines[0].pairs] == [("b", -5), ("c", 2)]
+    assert f"a less c on {TASK}, seed by seed: +2 ± 0" in tables.as_text(lines)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "seeds", "changes", "why"),
+    [
+        ([900] * 3, [0, 1, 2], {"rules_version": 2}, "version 2 of the simulation's rules"),
+        ([900] * 2, [0, 1], {}, "2 of the task's 3 seeds"),
+        ([900] * 3, [1, 1, 1], {}, "1 of the task's 3 seeds"),
+        ([900] * 3, [0, 1, 7], {}, "not the task's test seeds"),
+        ([900] * 3, [0, 1, 7], {"split": "sealed"}, "3 of the task's 10 seeds"),
+    ],
+)
+def test_a_result_that_does_not_compare_is_set_apart(rewards, seeds, changes, why):
+    mine = on_seeds(result_of(mine=rewards), "test", seeds).model_copy(update=changes)
+
+    lines = compare([mine, result_of(fair=[2, 3, 4])], result_of(base=[1, 2, 3]), [TASK])
+
+    assert [(line.label, line.difference) for line in lines] == [
+        ("fair", 1),
+        ("base", None),
+        ("mine", None),
+    ]
+    assert (lines[-1].reward, lines[-1].pairs) == (900, [])
+    assert why in lines[-1].apart
+    assert why in tables.as_text(lines)
+
+
+def test_a_sealed_run_has_fresh_seeds_and_the_best_baseline_and_can_be_checked(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setitem(suite._TEST_SEEDS, TASK, 2)
+    mine = [Entrant(name="nearest")]
+
+    run_benchmark(mine, [TASK], "sealed", workers=1).save(tmp_path / "sealed.json")
+
+    stored = read_result(tmp_path / "sealed.json")
+    own, rival = stored.entries
+    line, _ = compare([stored], tasks=[TASK])
+    assert own.rewards.keys() == rival.rewards.keys()
+    assert all(seed > 2**32 for seed in own.rewards)
+    assert not own.rewards.keys() & set(suite.seeds_of(TASK, "sealed"))
+    assert line.best_baseline == rival.label == read_result(baselines_path()).best(TASK).label
+    assert line.difference == pytest.approx(line.reward - sum(rival.rewards.values()) / 2)
+    assert verdicts(stored, stored.model_copy(update={"entries": [own]}))[0][0]
+
+    own.scores[1].reward += 1
+    stored.save(tmp_path / "edited.json")
+    done = benchmark(
+        tmp_path, "--controller", "nearest", "--check", "edited.json", "--workers", "1"
+    )
+
+    assert done.returncode == 1
+    assert f"differs on 1 of 2 seeds. On seed {own.scores[1].seed}" in done.stdout
+
+
+@pytest.mark.parametrize("form", ["text", "markdown"])
+def test_an_old_result_is_shown_on_a_windows_pipe(tmp_path, form):
+    result, old = read_result(Path(__file__).with_name("result-version-1.json")), tmp_path / "old"
+    result.entries[0].label = "插"
+    result.save(old)
+    command = [Path(sys.executable).with_name("openhail"), "benchmark", "--show", old]
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+
+    table = subprocess.check_output([*command, "--format", form], env=windows, encoding="cp1252")
+
+    assert re.search(r" -[\d,]+ ± \d", table)
+    assert "u63d2 (set apart)" in table
 
 
 def test_a_label_stays_text_in_markdown_and_latex():
     lines = compare([result_of(**{"a_b|c\n&%": [990, 1010]})], result_of(base=[1090, 1110]), [TASK])
 
     assert (
-        rf"| {TASK} | a\_b\|c \&% | 1,000 ± 127 | −100 ± 0 | 50.0% | 100 | 2.000 |"
+        rf"| {TASK} | a\_b\|c \&% | 1,000 ± 127 | -100 ± 0 | 50.0% | 100 | 2.000 |"
         in tables.as_markdown(lines)
     )
     assert r"a\_b\textbar{}c \&\% & 1,000 $\pm$ 127 & $-$100" in tables.as_latex(lines)

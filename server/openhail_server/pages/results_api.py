@@ -110,7 +110,7 @@ def get_experiment(name: str, service: ServiceDependency) -> dict[str, Any]:
 @router.get("/benchmark")
 def get_benchmark(service: ServiceDependency) -> dict[str, Any]:
     """The shipped baselines, and beside them the benchmark results in the `--results` folder."""
-    from openhail_core.benchmark.comparison import check_rules, compare
+    from openhail_core.benchmark.comparison import compare
 
     baselines, results, left_out = read_result(baselines_path()), {}, []
     for name, path in _files(service.settings.results).items():
@@ -118,9 +118,8 @@ def get_benchmark(service: ServiceDependency) -> dict[str, Any]:
             continue
         try:
             result = read_result(path, "It")
-            check_rules(result, baselines)
             if result.split != baselines.split:
-                raise DataError("It was played on the validation seeds, not on the test seeds.")
+                raise DataError(f"It was played on {result.split} seeds, not on the test seeds.")
             results[name] = result
         except DataError as error:
             left_out.append({"name": name, "reason": str(error)})
