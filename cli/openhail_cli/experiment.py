@@ -67,7 +67,13 @@ def experiment(
                 bar.update(task, description=f"Running{failures}", completed=finished, total=total)
 
             results = run_experiment(
-                config, out, workers=workers, ray_address=ray, changes=changes, progress=show
+                config,
+                out,
+                workers=workers,
+                ray_address=ray,
+                changes=changes,
+                progress=show,
+                notify=notices.print,
             )
     except KeyboardInterrupt:
         notices.print("Stopped. Finished episodes are kept; the same command carries on.")

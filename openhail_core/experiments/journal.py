@@ -12,7 +12,7 @@ _VERSION = 1
 
 
 class Journal:
-    """Outcomes by their task's key. While it is open, no other run can use the folder."""
+    """Outcomes by key. While it is open, no other run can use the folder."""
 
     def __init__(self, folder: Path) -> None:
         path = folder / JOURNAL_FILE

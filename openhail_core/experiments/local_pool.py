@@ -11,13 +11,13 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
 from openhail_core.errors import OpenhailError
-from openhail_core.experiments.tasks import Outcome, Task, lost, perform
+from openhail_core.experiments.tasks import Outcome, Task, lost, perform, warm_up_for
 
 _THREADS = "OMP_NUM_THREADS"
 _PR_SET_PDEATHSIG = 1
@@ -27,42 +27,58 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_locally(tasks: Sequence[Task], workers: int) -> Generator[tuple[Task, Outcome], None, None]:
-    """Yield each task with its outcome, as they finish."""
-    waiting = deque(tasks)
-    processes: dict[Any, BaseProcess] = {}
-    busy: dict[Any, Task] = {}
-    try:
+class LocalPool:
+    """Its workers start when they are needed, and last until it is closed."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._processes: dict[Any, BaseProcess] = {}
+        self._idle: list[Any] = []
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
+        """Yield each task with its outcome, as they finish."""
+        # Compile once here, rather than in every worker at the same time.
+        warm_up_for(tasks)
+        waiting, processes = deque(tasks), self._processes
+        busy: dict[Any, Task] = {}
         while waiting or busy:
-            while len(processes) < min(workers, len(waiting) + len(busy)):
+            while len(processes) < min(self._workers, len(waiting) + len(busy)):
                 line, process = _start_worker()
                 processes[line] = process
-            ready: list[Any] = wait(list(processes))
-            for line in ready:
+            while waiting and self._idle:
+                line = self._idle.pop()
+                busy[line] = waiting.popleft()
+                # If the worker has died since, `wait` finds that out.
+                with contextlib.suppress(ConnectionError):
+                    line.send(busy[line])
+            for line in wait([line for line in processes if line not in self._idle]):
                 task = busy.pop(line, None)
-                try:
-                    outcome = line.recv()
-                except (EOFError, ConnectionError):
-                    _stop_worker(line, processes.pop(line))
-                    if task is None:
-                        raise OpenhailError(
-                            "A worker process could not start. In a script, call run_experiment "
-                            'under `if __name__ == "__main__":`.'
-                        ) from None
-                    yield task, lost(task)
-                    continue
+                outcome = self._receive(line, task)
                 if task is not None:
                     yield task, outcome
-                if waiting:
-                    busy[line] = waiting.popleft()
-                    # If the worker has died since, the next `wait` finds that out.
-                    with contextlib.suppress(ConnectionError):
-                        line.send(busy[line])
-                else:
-                    _stop_worker(line, processes.pop(line))
-    finally:
-        for line, process in processes.items():
-            _stop_worker(line, process)
+
+    def close(self) -> None:
+        while self._processes:
+            _stop_worker(*self._processes.popitem())
+
+    def _receive(self, line: Any, task: Task | None) -> Outcome:
+        try:
+            outcome = line.recv()
+        except (EOFError, ConnectionError):
+            _stop_worker(line, self._processes.pop(line))
+            if task is None:
+                raise OpenhailError(
+                    "A worker process could not start. In a script, start experiments and studies "
+                    'under `if __name__ == "__main__":`.'
+                ) from None
+            return lost(task)
+        self._idle.append(line)
+        return outcome
+
+
+def run_locally(tasks: Sequence[Task], workers: int) -> Generator[tuple[Task, Outcome], None, None]:
+    with contextlib.closing(LocalPool(workers)) as pool:
+        yield from pool.run(tasks)
 
 
 def _start_worker() -> tuple[Any, BaseProcess]:

@@ -1,7 +1,7 @@
 """Does tasks on a Ray cluster."""
 
 import itertools
-from collections.abc import Generator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from openhail_core.errors import OpenhailError, import_extra
@@ -11,17 +11,22 @@ from openhail_core.experiments.tasks import Outcome, Task, lost, perform
 _MOST_SUBMITTED = 2000
 
 
-def run_on_ray(tasks: Sequence[Task], address: str) -> Generator[tuple[Task, Outcome], None, None]:
-    """Yield each task with its outcome, as they finish. A connection already made is used."""
-    ray = import_extra("ray", "cluster")
-    is_ours = not ray.is_initialized()
-    if is_ours:
-        _connect(ray, address)
-    # The retry covers a lost node; a controller that crashes does so again and is then recorded.
-    remote = ray.remote(num_cpus=1, max_retries=1, scheduling_strategy="SPREAD")(perform)
-    waiting = iter(tasks)
-    running: dict[Any, Task] = {}
-    try:
+class RayPool:
+    """Joins the cluster at its first task. A connection that is already made is used, and kept."""
+
+    def __init__(self, address: str) -> None:
+        self._ray, self._address = import_extra("ray", "cluster"), address
+        self._is_ours = False
+        self._running: dict[Any, Task] = {}
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
+        """Yield each task with its outcome, as they finish."""
+        ray, running, waiting = self._ray, self._running, iter(tasks)
+        if tasks and not ray.is_initialized():
+            _connect(ray, self._address)
+            self._is_ours = True
+        # The retry covers a lost node; a controller that crashes does so again, and is recorded.
+        remote = ray.remote(num_cpus=1, max_retries=1, scheduling_strategy="SPREAD")(perform)
         while True:
             for task in itertools.islice(waiting, _MOST_SUBMITTED - len(running)):
                 running[remote.remote(task)] = task
@@ -36,12 +41,13 @@ def run_on_ray(tasks: Sequence[Task], address: str) -> Generator[tuple[Task, Out
             except ray.exceptions.RayError as error:
                 outcome = {"error": f"{type(error).__name__}: {error}"}
             yield task, outcome
-    finally:
-        if is_ours:
-            ray.shutdown()
+
+    def close(self) -> None:
+        if self._is_ours:
+            self._ray.shutdown()
         else:
-            for reference in running:
-                ray.cancel(reference)
+            for reference in self._running:
+                self._ray.cancel(reference)
 
 
 def _connect(ray: Any, address: str) -> None:

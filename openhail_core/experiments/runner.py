@@ -3,25 +3,26 @@
 import contextlib
 import json
 import os
-from collections.abc import Callable, Generator, Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import openhail_core
-from openhail_core.errors import OpenhailError
+from openhail_core.errors import DataError
 from openhail_core.experiments import rows, tables
 from openhail_core.experiments.config import Config, Entrant, ExperimentSource, load_config
-from openhail_core.experiments.journal import Journal
-from openhail_core.experiments.local_pool import run_locally, usable_cores
-from openhail_core.experiments.ray_pool import run_on_ray
+from openhail_core.experiments.playing import Player, keep_earlier
 from openhail_core.experiments.report import write_report
-from openhail_core.experiments.results import RESULTS_FILE, Results, Variation
-from openhail_core.experiments.statistics import summarise
-from openhail_core.experiments.tasks import Outcome, Task, warm_up_for
+from openhail_core.experiments.results import RESULTS_FILE, Results, Variation, read_results
+from openhail_core.experiments.statistics import axes_without_effect, summarise
+from openhail_core.experiments.tasks import Outcome, Task
 from openhail_core.experiments.variations import cross_axes
 from openhail_core.scenario.lost_unseen import warn_of_lost_unseen
 from openhail_core.scenario.validation import validate
 from openhail_core.writing import replacing
+
+_WRITTEN = (RESULTS_FILE, "episodes.csv", "episodes.parquet", "summary.csv", "report.html", "plots")
 
 # Told how many tasks are finished, how many of them failed, and how many there are.
 Progress = Callable[[int, int, int], object]
@@ -35,36 +36,39 @@ def run_experiment(
     ray_address: str | None = None,
     changes: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
+    notify: Callable[[str], object] = warnings.warn,
 ) -> Results:
     """Run what the folder `out` does not hold yet, write its tables and report, and return them.
 
     `source` is a bundled experiment, a file or a mapping; `changes` replaces some of its keys.
+    `notify` is told why episodes are played again, and where the earlier tables went.
     Workers import the calling script, so call this under `if __name__ == "__main__"`.
     """
-    if workers is not None and workers < 1:
-        raise OpenhailError(f"workers is {workers}, but it should be 1 or more.")
-    plan = _Plan(*load_config(source, changes or {}))
-    folder = Path(out).expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
-    with contextlib.closing(Journal(folder)) as journal:
+    plan, folder = _Plan(*load_config(source, changes or {})), Path(out).expanduser()
+    with contextlib.closing(Player(folder, workers, ray_address)) as player:
         tasks = plan.tasks()
-        # Failed tasks are tried again: their cause may have been put right.
-        done = {key for key, outcome in journal.outcomes.items() if "error" not in outcome}
-        pending = [task for key, task in tasks.items() if key not in done]
+        pending, reasons = player.recall(tasks.values())
+        for reason in reasons:
+            notify(reason)
+        if reasons and (kept := _set_aside(folder, plan.results(player.outcomes))):
+            notify(f"The earlier results are kept in {kept}.")
         finished, failed = len(tasks) - len(pending), 0
         progress = progress or (lambda *_: None)
         progress(finished, failed, len(tasks))
         try:
-            with contextlib.closing(_perform_all(pending, workers, ray_address)) as outcomes:
-                for task, outcome in outcomes:
-                    journal.record(task.key, outcome)
-                    finished, failed = finished + 1, failed + ("error" in outcome)
-                    progress(finished, failed, len(tasks))
+            for outcome in player.play(pending):
+                finished, failed = finished + 1, failed + ("error" in outcome)
+                progress(finished, failed, len(tasks))
         except KeyboardInterrupt:
-            _write_all(plan.results(journal.outcomes), folder)
+            _write_all(plan.results(player.outcomes), folder)
             raise
-        results = plan.results(journal.outcomes)
+        results = plan.results(player.outcomes)
         _write_all(results, folder)
+    for axis in axes_without_effect(results):
+        notify(
+            f"Varying {axis} changed no episode at all: these controllers do not use it in this "
+            "scenario, or its values never came into play."
+        )
     for variation in results.variations:
         if lost := _lost_unseen(results, variation):
             where = f" in {len(lost)} of the episodes of {variation.label!r}"
@@ -145,15 +149,17 @@ def _essence(variation: Variation, for_bound: bool = False) -> str:
     return json.dumps(keys)
 
 
-def _perform_all(
-    tasks: list[Task], workers: int | None, ray_address: str | None
-) -> Generator[tuple[Task, Outcome], None, None]:
-    if tasks and ray_address is not None:
-        yield from run_on_ray(tasks, ray_address)
-    elif tasks:
-        # Compile once here, rather than in every worker at the same time.
-        warm_up_for(tasks)
-        yield from run_locally(tasks, workers or usable_cores())
+def _set_aside(folder: Path, standing: Results) -> Path | None:
+    """Move the folder's tables and report away, unless all their episodes still stand."""
+
+    def episodes(results: Results) -> set[tuple[object, ...]]:
+        rows = (row for row in results.rows if row["status"] == "ok")
+        return {(row["seed"], row["reward"], row["wall_s"]) for row in rows}
+
+    with contextlib.suppress(DataError):
+        if episodes(read_results(folder)) <= episodes(standing):
+            return None
+    return keep_earlier(folder, _WRITTEN)
 
 
 def _write_all(results: Results, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Means, 95% intervals and paired differences over seeds."""
 
+import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from scipy.special import stdtrit
 
 from openhail_core.experiments.results import Results, Row
 from openhail_core.schema.codes import ACTIVITIES
+from openhail_core.schema.summary import Summary
 
 METRICS = {
     "reward": "Reward",
@@ -84,6 +86,24 @@ def summarise(results: Results) -> list[Row]:
             line.update(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))
         table.append(line)
     return table
+
+
+def axes_without_effect(results: Results) -> list[str]:
+    """Return the axes along which every episode came out the same."""
+    axes_of = {each.label: each.axes for each in results.variations}
+    totals = ["vehicle_time_s.idle", *(field.name for field in dataclasses.fields(Summary))]
+    idle = []
+    for axis in results.variations[0].axes:
+        groups: defaultdict[tuple[object, ...], list[tuple[object, ...]]] = defaultdict(list)
+        for row in results.rows:
+            if row["status"] == "ok":
+                others = [v for name, v in axes_of[str(row["variation"])].items() if name != axis]
+                figures = tuple(map(row.get, totals))
+                groups[row["controller"], row["seed"], *others].append(figures)
+        compared = [group for group in groups.values() if len(group) > 1]
+        if compared and all(len(set(group)) == 1 for group in compared):
+            idle.append(axis)
+    return idle
 
 
 def interval_of(line: Row, name: str = "mean") -> tuple[float, float] | None:

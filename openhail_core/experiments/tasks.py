@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import openhail_core
 from openhail_core.errors import LostUnseenWarning, OpenhailError, ScenarioError
 from openhail_core.experiments.config import Entrant
+from openhail_core.experiments.inputs import LIBRARIES, watcher
 
 # What a task came to: an `error`, or else a `summary` and times, or an `upper_bound`.
 # An error that only says "not this scenario" has its bare message under `refusal` too.
@@ -36,17 +37,16 @@ class Task(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The same for tasks that give the same outcome."""
+        """The same for tasks that give the same outcome, as long as their inputs stay."""
         controller = self.entrant and (self.entrant.name, self.entrant.options)
         parts = [_digest(self.scenario_json), self.seed, controller, self.stepped]
-        return _digest(json.dumps([*parts, versions()["openhail"]], sort_keys=True))
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 @functools.cache
 def versions() -> dict[str, str]:
-    packages = ("openhail", "numpy", "numba", "scipy", "gymnasium")
     return {"python": platform.python_version()} | {
-        name: metadata.version(name) for name in packages
+        name: metadata.version(name) for name in ("openhail", *LIBRARIES)
     }
 
 
@@ -63,7 +63,9 @@ def perform(task: Task) -> Outcome:
             faulthandler.dump_traceback_later(task.timeout_s, exit=True, file=_STDERR)
         # The runner warns once for all of a variation's episodes.
         with warnings.catch_warnings(action="ignore", category=LostUnseenWarning):
-            return _play(task, task.entrant, scenario) | {"version": versions()}
+            with watcher().watching(task.entrant):
+                outcome = _play(task, task.entrant, scenario)
+            return outcome | {"version": versions(), "inputs": watcher().inputs(task.entrant)}
     except (Exception, SystemExit) as error:
         where = traceback.extract_tb(error.__traceback__)[-1]
         message = f"{type(error).__name__}: {error}"[:2000]
@@ -106,6 +108,7 @@ def _play(task: Task, entrant: Entrant, scenario: Any) -> Outcome:
 
     own_seed = seed_for(entrant.name, task.seed)
     controller = openhail_core.make_controller(entrant.name, scenario, own_seed, **entrant.options)
+    watcher().inputs(entrant)  # now, since its files may be edited while it plays
     started_s = time.perf_counter()
     if task.stepped:
         played = play(openhail_core.OpenhailEnv(scenario), controller, task.seed)

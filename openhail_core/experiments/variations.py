@@ -5,16 +5,19 @@ import itertools
 import json
 import math
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from openhail_core.errors import ScenarioError
 from openhail_core.experiments.config import MOST_EPISODES, Config, refuse_repeats
 from openhail_core.experiments.results import Variation
+from openhail_core.scenario.idle_keys import idle_keys
 from openhail_core.scenario.keys import Section
 from openhail_core.scenario.loading import load_scenario
 from openhail_core.scenario.settings import Scenario
+from openhail_core.scenario.validation import validate
 
 _MOST_VARIATIONS = 2000
 _SECTIONS = {
@@ -46,7 +49,24 @@ def cross_axes(config: Config, folder: Path) -> list[Variation]:
             for labels in itertools.product(*axes.values())
         ]
     refuse_repeats("The list of variations", (each.label for each in variations), "Relabel one.")
+    refuse_idle_keys([variation.scenario for variation in variations], _keys_set(axes))
     return variations
+
+
+def refuse_idle_keys(scenarios: list[dict[str, Any]], varied: Iterable[str]) -> None:
+    """Refuse a key that is varied to no effect: the study would wrongly find no difference."""
+    loaded = [validate(keys) for keys in scenarios]
+    idle = [idle_keys(scenario) for scenario in loaded]
+    for key in varied:
+        if (
+            all(key in each for each in idle)
+            and len({*map(repr, map(attrgetter(key), loaded))}) > 1
+        ):
+            raise ScenarioError(f"{key} is varied, but has no effect {idle[0][key]}.")
+
+
+def _keys_set(axes: dict[str, _Axis]) -> list[str]:
+    return [*{key: 0 for axis in axes.values() for keys in axis.values() for key in keys}]
 
 
 def _read_axis(name: str, values: Any) -> _Axis:

@@ -5,7 +5,6 @@ import functools
 import itertools
 import math
 import warnings
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -124,32 +123,3 @@ def _check_area(scenario: Scenario, city: City) -> None:
             f"from {city.name}, which lies outside it. Leave area out, or give demand.requests "
             "and fleet.start."
         )
-
-
-def warn_of_idle_keys(scenario: Scenario) -> None:
-    """Warn of keys that the scenario gives, but that its other settings leave without effect."""
-    streets, demand = scenario.travel.streets, scenario.demand
-    on_plane = ["travel.detour_factor", "travel.grid_angle_deg", "travel.speed_kmh_by_time"]
-    for is_idle, keys, why in [
-        (
-            streets,
-            ["fleet.speed_kmh", *on_plane],
-            "on streets. To change the streets' times, use travel.time_factor_by_time",
-        ),
-        (not streets, ["travel.time_factor_by_time"], "without travel.streets"),
-        (
-            not scenario.pools,
-            ["demand.max_delay_s", "prices.pooling_discount"],
-            "without fleet.seats",
-        ),
-        (not scenario.has_stops, ["fleet.max_stops"], "without fleet.seats"),
-        (
-            demand.requests or demand.replay_day,
-            ["demand.volume_noise"],
-            "on given or replayed requests",
-        ),
-    ]:
-        given = [key for key in keys if attrgetter(key)(scenario) != attrgetter(key)(Scenario())]
-        if is_idle and given:
-            has = "has" if len(given) == 1 else "have"
-            warnings.warn(f"{', '.join(given)} {has} no effect {why}.", stacklevel=3)

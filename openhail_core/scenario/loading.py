@@ -11,12 +11,9 @@ from typing import Any
 
 from openhail_core.errors import ScenarioError
 from openhail_core.scenario.city import bundled_cities
-from openhail_core.scenario.city_checks import (
-    check_drawable,
-    warn_of_idle_keys,
-    warn_of_unrecorded_hours,
-)
+from openhail_core.scenario.city_checks import check_drawable, warn_of_unrecorded_hours
 from openhail_core.scenario.files import read_scenario_file
+from openhail_core.scenario.idle_keys import warn_of_idle_keys
 from openhail_core.scenario.overriding import merge
 from openhail_core.scenario.settings import Scenario
 from openhail_core.scenario.short_trips import warn_of_short_trips

@@ -4,16 +4,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-_DRAWN_LAYOUT = ("locations", "charging_sites", "posts_per_site", "seed")
-# A key that is set, and the keys whose place it then takes.
-_REPLACES = {
-    "travel.speed_kmh_by_time": ["fleet.speed_kmh"],
-    "prices.cost_per_kwh_by_time": ["prices.cost_per_kwh"],
-    "demand.requests": ["demand.requests_per_day"],
-    "demand.replay_day": ["demand.requests_per_day", "demand.weekday"],
-    "infrastructure.position_km": [f"infrastructure.{name}" for name in _DRAWN_LAYOUT],
-    "infrastructure.stations": ["infrastructure.charging_sites", "infrastructure.posts_per_site"],
-}
+from openhail_core.scenario.idle_keys import REPLACES, TYPES_OWN
 
 
 def merge(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
@@ -27,8 +18,7 @@ def merge(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
 
 
 def _warn_of_idle_overrides(merged: dict[str, Any], overrides: dict[str, Any]) -> None:
-    """A study that varied such a key would find, wrongly, that it makes no difference."""
-    replaces = _REPLACES | {"fleet.types": _set_by_every_type(_get(merged, "fleet.types"))}
+    replaces = REPLACES | {"fleet.types": _set_by_every_type(_get(merged, "fleet.types"))}
     for stronger, weaker_keys in replaces.items():
         inherited = _get(merged, stronger) if _get(overrides, stronger) is None else None
         if inherited is None or inherited is False:
@@ -47,7 +37,7 @@ def _set_by_every_type(types: Any) -> list[str]:
         return []
     return [
         f"fleet.{name}"
-        for name in ("battery_kwh", "charge_kw", "consumption_kwh_per_km")
+        for name in TYPES_OWN
         if all(isinstance(kind, Mapping) and kind.get(name) is not None for kind in types)
     ]
 

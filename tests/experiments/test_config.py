@@ -56,6 +56,12 @@ def test_the_guides_example_crosses_its_axes():
     ]
 
 
+def test_a_key_may_be_varied_if_it_has_an_effect_somewhere():
+    axes = {"infrastructure.charging_sites": [0, 5], "fleet.charge_kw": [9, 20]}
+
+    assert len(variations({"controllers": "nearest", "vary": axes})) == 4
+
+
 def test_paths_start_at_the_configs_folder(tmp_path):
     (tmp_path / "town.yaml").write_text("fleet: {vehicles: 7}")
     (tmp_path / "study.yaml").write_text(
@@ -89,6 +95,15 @@ def test_paths_start_at_the_configs_folder(tmp_path):
         ("vary: {fleet.vehicles: 5}", "list of values"),
         ("vary: {fleet.vehicles: []}", "is empty"),
         ("vary: {fleet.vehicles: [5], a: {b: {fleet: {vehicles: 6}}}}", "Set it in one axis"),
+        (
+            "{scenario: manhattan-streets, vary: {fleet.speed_kmh: [10, 20]}}",
+            "no effect on streets",
+        ),
+        ("{scenario: manhattan-realistic, vary: {fleet.battery_kwh: [9, 20]}}", "Vary fleet.types"),
+        ("{scenario: manhattan-realistic, vary: {prices.cost_per_kwh: [1, 2]}}", "by_time is set"),
+        ("vary: {a: {b: {prices.pooling_discount: 0.2}, c: null}}", "without fleet.seats"),
+        ("vary: {charging.taper_end_share: [0.2, 0.4]}", "unless charging.taper_from_soc"),
+        ("vary: {infrastructure.charging_sites: [0], fleet.charge_kw: [9, 20]}", "without posts"),
         ("{seeds: {count: 200000}, vary: {fleet.vehicles: [1, 2]}}", "400,000 episodes"),
     ],
 )

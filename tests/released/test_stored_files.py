@@ -1,5 +1,6 @@
 """What users stored with a release opens whole, and leads to that release's results."""
 
+import contextlib
 import gzip
 import json
 import shutil
@@ -9,6 +10,7 @@ import pytest
 
 from openhail_core import OpenhailEnv, export_film, make_controller, read_recording, simulate
 from openhail_core.benchmark.results import read_result
+from openhail_core.experiments.journal import Journal
 from openhail_core.experiments.results import read_results
 from openhail_core.experiments.runner import run_experiment
 from openhail_core.experiments.statistics import summarise
@@ -134,16 +136,22 @@ def test_an_experiments_results_open_whole_and_give_the_released_statistics(rele
 
 
 @each_release
-def test_an_experiment_resumes_from_its_journal_and_runs_only_what_is_new(release, tmp_path):
+def test_an_upgrade_has_an_experiment_played_again_and_keeps_what_it_held(release, tmp_path):
     out, counts = shutil.copytree(files(release) / "experiment", tmp_path / "out"), []
+    notices = []
     results = run_experiment(
         out / "study.yaml",
         out,
         workers=1,
         changes={"seeds": [1, 2, 3]},
         progress=lambda *count: counts.append(count),
+        notify=notices.append,
     )
-    assert (counts[0], counts[-1]) == ((8, 0, 12), (12, 0, 12))
+    assert (counts[0], counts[-1]) == ((0, 0, 12), (12, 0, 12))
+    assert "OpenHail has changed" in notices[0]
+    assert read_results(out / "earlier" / "1") == read_results(files(release) / "experiment")
+    with contextlib.closing(Journal(out)) as journal:
+        assert len(journal.outcomes) == 8 + 12
     rewards = [row["reward"] for row in results.rows]
     assert_holds(rewards, expected("experiment", release)["rewards_of_three_seeds"])
 
