@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 
 from openhail_client.async_env import AsyncRemoteOpenhailEnv, Info
+from openhail_client.credentials import ConcealedSpec
 from openhail_client.reads import BlockingReads
 from openhail_client.session import DEFAULT_URL, RETRY_S, TIMEOUT_S
 from openhail_client.tcp import BlockingStream, run_sync
@@ -20,7 +21,7 @@ class _BlockingEnv(AsyncRemoteOpenhailEnv):
     _stream = BlockingStream
 
 
-class RemoteOpenhailEnv(BlockingReads, gymnasium.Env[Observation, Any]):
+class RemoteOpenhailEnv(ConcealedSpec, BlockingReads, gymnasium.Env[Observation, Any]):
     """`OpenhailEnv` on a server: the same observations, rewards, infos and errors, bit for bit.
 
     Args:

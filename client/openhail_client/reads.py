@@ -42,7 +42,7 @@ class AsyncReads:
         return unpack_scene(await self._read("scene"))
 
     async def start_log(self, stretches: bool = True) -> None:
-        await self._read("start_log", stretches=bool(stretches))
+        await self._session.start_log(self._member, bool(stretches))
 
     async def log(self) -> Log:
         return unpack_log(await self._read("log"), self._session.scenario)

@@ -3,13 +3,13 @@
 import logging
 import os
 import random
-import re
 import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
+from openhail_client.credentials import Credentials, reveal, was_left_behind
 from openhail_client.tcp import BlockingStream, Stream, run_sync
 from openhail_client.websocket import WebSocket, socket_address
 from openhail_core.errors import OpenhailError
@@ -17,9 +17,11 @@ from openhail_core.wire.arrays import pack
 from openhail_core.wire.errors import (
     MessageTooLargeError,
     NumberError,
+    RecoveryError,
     ServerFaultError,
     ServerUnreachableError,
     SessionLostError,
+    UnauthorizedError,
     unpack_error,
 )
 
@@ -45,17 +47,15 @@ class RetryingCaller:
     def __init__(
         self,
         kind: type[Stream],
-        url: str,
-        token: str | None,
+        concealed: Credentials,
         order: Message,
         timeout_s: float,
         retry_s: float,
     ) -> None:
+        self._concealed = concealed
+        url, self._token = reveal(concealed)
         address = socket_address(url, "", {})
         self._where = f"{address.host}:{address.port}"
-        self._token = (token or os.environ.get("OPENHAIL_TOKEN") or "").strip()
-        if not re.fullmatch(r"[!-~]*", self._token):
-            raise OpenhailError("The token must be printable ASCII with no spaces.")
         if not (timeout_s > 0 and retry_s >= 0):
             raise OpenhailError(
                 f"timeout_s is {timeout_s} and retry_s is {retry_s}, but the first should be "
@@ -63,12 +63,13 @@ class RetryingCaller:
             )
         self._kind, self._url, self._order = kind, url, order
         self._timeout_s, self._retry_s = min(timeout_s, 1e9), retry_s
-        self._plan = (url, token, order, timeout_s, retry_s)
+        self._plan = (concealed, order, timeout_s, retry_s)
         self._lock = kind.new_lock()
         self._process_id = os.getpid()
         self._websocket: WebSocket | None = None
         self._has_connected = False
         self._lost: SessionLostError | None = None
+        self._is_unrecoverable = False
         self._call_id = 0
         self._number = 0
         self._is_in_doubt = False  # whether the server may have applied a change unknown to us
@@ -111,9 +112,7 @@ class RetryingCaller:
         self._notice_fork()
         async with self._lock:
             if afresh:
-                self._lost = None
-                if self._is_in_doubt:
-                    self._number = (await self._retry({"op": "describe"}, dict))["number"]
+                await self._clear_doubt()
             was_in_doubt, self._is_in_doubt = self._is_in_doubt, True
             message["number"] = self._number + 1
             try:
@@ -128,6 +127,13 @@ class RetryingCaller:
             self._number, self._is_in_doubt = message["number"], False
             return result
 
+    async def _clear_doubt(self) -> None:
+        self._lost = None
+        if self._is_unrecoverable:
+            await self._end_session()
+        elif self._is_in_doubt:
+            self._number = (await self._retry({"op": "describe"}, dict))["number"]
+
     async def _retry(self, message: Message, absorb: Callable[[Message], Result]) -> Result:
         if self._lost:
             raise self._lost.with_traceback(None)
@@ -135,7 +141,22 @@ class RetryingCaller:
         while True:
             try:
                 websocket = self._websocket or await self._connect(self._timeout_s)
-                return absorb(await self._exchange(websocket, message))
+                result = absorb(await self._exchange(websocket, message))
+                self._is_unrecoverable = False
+                return result
+            except RecoveryError as error:
+                # The server tries again at each call, so the session is kept until a reset.
+                self._is_unrecoverable = True
+                raise RecoveryError(
+                    f"{error} Repeat the call once that is put right, or reset for a new session."
+                ) from None
+            except UnauthorizedError as error:
+                if not was_left_behind(self._concealed):
+                    raise
+                raise UnauthorizedError(
+                    "This env was pickled in another process, and a pickle never holds the token. "
+                    "Set OPENHAIL_TOKEN to the server's token in this one."
+                ) from error
             except SessionLostError as error:
                 self._forget_session(type(error)(f"{error} A reset will open a new session."))
                 raise self._lost or error from None
@@ -180,10 +201,8 @@ class RetryingCaller:
         return websocket
 
     async def _open(self, websocket: WebSocket) -> None:
-        call = {"op": "open", **self._order}
-        if websocket.replica:  # A server of the first release names none, and takes no key.
-            self._opening = self._opening or _Opening(websocket.replica, secrets.token_hex(16))
-            call["idempotency_key"] = self._opening.key
+        self._opening = self._opening or _Opening(websocket.replica, secrets.token_hex(16))
+        call = {"op": "open", **self._order, "idempotency_key": self._opening.key}
         try:
             self.session = await self._exchange(websocket, call)
         except OpenhailError:
@@ -213,7 +232,7 @@ class RetryingCaller:
     def _forget_session(self, reason: SessionLostError | None) -> None:
         self._disconnect()
         self.session, self._opening, self._lost = None, None, reason
-        self._number, self._is_in_doubt = 0, False
+        self._number, self._is_in_doubt, self._is_unrecoverable = 0, False, False
 
     def _notice_fork(self) -> None:
         """A forked child shares its parent's socket and session, and must use neither."""
@@ -240,14 +259,17 @@ class RetryingCaller:
         """End the session, if the server can be reached at once; otherwise it will be reaped."""
         self._notice_fork()
         async with self._lock:
-            within_s = min(self._timeout_s, _CLOSE_WITHIN_S)
-            # The first try may only find out that the connection has dropped.
-            for _ in range(1 + bool(self._websocket) if self.session or self._opening else 0):
-                with suppress(OSError, OpenhailError):
-                    websocket = self._websocket or await self._connect(within_s)
-                    websocket.stream.set_timeout(within_s)
-                    await self._exchange(websocket, {"op": "close"})
-                    await websocket.close()
-                    break
-                self._disconnect()
-            self._forget_session(None)
+            await self._end_session()
+
+    async def _end_session(self) -> None:
+        within_s = min(self._timeout_s, _CLOSE_WITHIN_S)
+        # The first try may only find out that the connection has dropped.
+        for _ in range(1 + bool(self._websocket) if self.session or self._opening else 0):
+            with suppress(OSError, OpenhailError):
+                websocket = self._websocket or await self._connect(within_s)
+                websocket.stream.set_timeout(within_s)
+                await self._exchange(websocket, {"op": "close"})
+                await websocket.close()
+                break
+            self._disconnect()
+        self._forget_session(None)

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from openhail_client.credentials import conceal
 from openhail_client.geography import fetch_scenario, with_server_geography
 from openhail_client.retrying_calls import Message, RetryingCaller
 from openhail_client.scenarios import describe_scenario
 from openhail_client.tcp import BlockingStream, Stream, run_sync
-from openhail_core.env.extra_info import EXTRA_INFO, check_extra_info
+from openhail_core.env.extra_info import check_extra_info
 from openhail_core.scenario.loading import ScenarioSource
 from openhail_core.scenario.replaying import for_env
 from openhail_core.scenario.settings import Scenario
@@ -51,10 +52,11 @@ class RemoteSession:
     ) -> None:
         known, order = describe_scenario(scenario)
         order |= {"dispatcher": dispatcher, "num_envs": num_envs}
-        # Left out unless used, since the first release's server refuses them.
-        later = {"extra_info": list(check_extra_info(extra_info)), "choice": choice}
-        order |= {key: value for key, value in later.items() if value}
-        self._plan = (kind, url, token, order, timeout_s, retry_s)
+        order["extra_info"] = list(check_extra_info(extra_info))
+        if choice:
+            order["choice"] = choice
+        self._order = order
+        self._plan = (kind, conceal(url, token), order, timeout_s, retry_s)
         self._fields, self._wants_masks, self._num_envs = fields, bool(masks), num_envs
         self._begin(known, [])
 
@@ -191,15 +193,21 @@ class RemoteSession:
         decoder.apply(result["delta"])
         if "info" in result:
             decoder.complete(info := result["info"])
-            for key in EXTRA_INFO if "extra_info" in self._plan[3] else ():
-                if key in info:
-                    info[key] = unpack_array(info[key])
+            for key in self._order["extra_info"]:
+                info[key] = unpack_array(info[key])
         if self._wants_masks:
             self._masks[member] = result["masks"]
 
     async def read(self, op: str, member: int = 0, **more: Any) -> Message:
         await self.open()
         return await self.caller.call({"op": op, "member": member, **more})
+
+    async def start_log(self, member: int, stretches: bool) -> None:
+        await self.read("start_log", member, stretches=stretches)
+        # So that a copy's session, or one that replaces a lost one, logs too.
+        logs = self._order.setdefault("logs", [])
+        if (call := {"member": member, "stretches": stretches}) not in logs:
+            logs.append(call)
 
     async def mask(self, name: str, member: int = 0, serve: Any = None) -> np.ndarray:
         await self.open()
@@ -220,7 +228,7 @@ class RemoteSession:
             {"op": "restore", "member": member, **run_sync(self.read("snapshot", member))}
             for member in (sorted(self.started) if self.caller.has_episode else ())
         ]
-        kept = ("_plan", "_fields", "_wants_masks", "_num_envs", "scenario")
+        kept = ("_plan", "_order", "_fields", "_wants_masks", "_num_envs", "scenario")
         return {name: getattr(self, name) for name in kept} | {"restores": restores}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from openhail_client.credentials import ConcealedSpec
 from openhail_client.env import RemoteOpenhailEnv
 from openhail_client.retrying_calls import Message
 from openhail_client.scenarios import describe_scenario
@@ -23,7 +24,7 @@ from openhail_core.setups.zones import ZonesOverFleet
 from openhail_core.wire.arrays import pack_array, unpack_array
 
 
-class RemoteOpenhailChoiceEnv(ChoiceOverFleet):
+class RemoteOpenhailChoiceEnv(ConcealedSpec, ChoiceOverFleet):
     """`OpenhailChoiceEnv` on a server. Other options are `RemoteOpenhailEnv`'s."""
 
     def __init__(
@@ -99,7 +100,7 @@ def _dispatched_fleet(
     return RemoteOpenhailEnv(url, scenario, token, masks=True, **options)
 
 
-class RemoteOpenhailZonesEnv(ZonesOverFleet):
+class RemoteOpenhailZonesEnv(ConcealedSpec, ZonesOverFleet):
     """`OpenhailZonesEnv` on a server. Other options are `RemoteOpenhailEnv`'s."""
 
     def __init__(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from openhail_client.credentials import ConcealedSpec
 from openhail_client.reads import RemoteMember
 from openhail_client.retrying_calls import Message
 from openhail_client.session import DEFAULT_URL, RETRY_S, TIMEOUT_S, RemoteSession, reset_call
@@ -17,7 +18,7 @@ from openhail_core.schema import batching
 from openhail_core.schema.observation_layout import Observation
 
 
-class RemoteBatch(BaseVectorEnv):
+class RemoteBatch(ConcealedSpec, BaseVectorEnv):
     """A vector env whose members are those of one remote session."""
 
     def _open(self, session: RemoteSession, dispatcher: str | None) -> None:

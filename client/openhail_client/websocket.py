@@ -16,8 +16,8 @@ from websockets.protocol import State
 from websockets.typing import Subprotocol
 from websockets.uri import WebSocketURI, parse_uri
 
+from openhail_client.credentials import malformed_url
 from openhail_client.tcp import Stream
-from openhail_core.errors import OpenhailError
 from openhail_core.wire import SUBPROTOCOL
 from openhail_core.wire.errors import ProtocolError, unpack_error
 
@@ -37,9 +37,7 @@ def socket_address(url: str, path: str, query: dict[str, str]) -> WebSocketURI:
         joined = "&".join(filter(None, (parts.query, urlencode(query))))
         return parse_uri(urlunsplit((scheme, parts.netloc, path, joined, "")))
     except (AttributeError, KeyError, ValueError, InvalidURI):
-        raise OpenhailError(
-            f"url is {url!r}, but it should be like http://127.0.0.1:8000."
-        ) from None
+        raise malformed_url() from None
 
 
 class WebSocket:
@@ -48,7 +46,7 @@ class WebSocket:
     def __init__(self, stream: Stream, protocol: ClientProtocol) -> None:
         self.stream = stream
         self.limits: dict[str, Any] = {}
-        self.replica: str | None = None
+        self.replica = ""
         self._protocol = protocol
         self._events: deque[Any] = deque()
 
@@ -82,7 +80,7 @@ class WebSocket:
         greeting = await self.receive()
         if "error" in greeting:
             raise unpack_error(greeting)
-        self.limits, self.replica = greeting["limits"], greeting.get("replica")
+        self.limits, self.replica = greeting["limits"], greeting["replica"]
 
     async def exchange(self, data: bytes) -> dict[str, Any]:
         """Send a message and return the next one.

@@ -10,9 +10,20 @@ import pytest
 FIRST, SECOND = RELEASES = ("f6d8489", "ac78ab4")
 # Figures that a release got wrong. The first divided the time in queues by finished waits only.
 CORRECTED = {"mean_queue_wait_s"}
-# Episodes whose course a corrected rule changes, each with that rule. Such an episode must open
-# as it was stored, and then plays on under today's rules.
-CORRECTED_COURSES = {}
+# By corrected rule, the episodes whose course it changes. Such an episode must open as it was
+# stored, and then plays on under today's rules.
+CORRECTED_COURSES = {
+    FIRST: {
+        "requests of one instant are shown in turn": """
+            shared-instants shared-instants-kept shared-instants-dispatcher agent-shared-instants
+            replayed-quarter-hours three-episodes python-client
+        """,
+    },
+    SECOND: {
+        "a grid's detour counts once": "grid-and-detour",
+        "nobody boards on a motorway": "streets.yaml",
+    },
+}
 
 each_release = pytest.mark.parametrize("release", RELEASES)
 
@@ -37,7 +48,8 @@ def each_case(part):
 
 
 def keeps_its_course(release, name):
-    return name.removesuffix("-from-snapshot") not in CORRECTED_COURSES.get(release, {})
+    corrected = " ".join(CORRECTED_COURSES[release].values()).split()
+    return name.removesuffix("-from-snapshot") not in corrected
 
 
 def located(keys, release=FIRST):

@@ -1,9 +1,12 @@
 """Only those invited: the token, Host and Origin, and what a scenario may name."""
 
 import base64
+import functools
 import json
 import re
 import shutil
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote
 
 import httpx
@@ -116,6 +119,7 @@ def test_a_url_can_carry_the_token(server):
         {"Origin": "https://elsewhere.example"},
         {"Origin": "http://127.0.0.1:1"},
         {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "no-cors"},
     ],
 )
 def test_a_page_elsewhere_cannot_drive_a_local_server(headers):
@@ -130,10 +134,32 @@ def test_a_page_elsewhere_cannot_drive_a_local_server(headers):
             pass
 
 
+def test_in_a_browser_a_page_elsewhere_can_link_to_pages_and_to_nothing_else(tmp_path):
+    local, refusals = shared_server(), 'openhail_errors_total{code="forbidden"}'
+    run = f"{local.url}/api/fleet/run?scenario=manhattan-100"
+    html = f'<img src="{run}"><a href="{run}">run</a><a href="{local.url}/">page</a>'
+    (tmp_path / "index.html").write_text(html)
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), handler) as elsewhere,
+        open_browser(require_program(*BROWSERS)) as browser,
+    ):
+        threading.Thread(target=elsewhere.serve_forever, daemon=True).start()
+        page, before = browser.new_page(), local.metric(refusals)
+        for link, status in (("run", 403), ("page", 200)):
+            page.goto(f"http://127.0.0.1:{elsewhere.server_port}/")
+            assert local.metric(refusals) > before
+            with page.expect_navigation() as navigation:
+                page.get_by_text(link).click()
+            assert navigation.value.status == status
+        elsewhere.shutdown()
+
+
 def test_its_own_and_allowed_names_are_served(server):
     for headers in ({"Host": "LAB.example:9"}, {"Host": "localhost"}, {"Origin": server.url}):
         assert server.http.get("/v1/limits", headers=headers).status_code == 200
-    reply = server.http.get("/v1/limits", headers={"Origin": FRIEND})
+    headers = {"Origin": FRIEND, "Sec-Fetch-Site": "cross-site"}
+    reply = server.http.get("/v1/limits", headers=headers)
     assert (reply.status_code, reply.headers["Access-Control-Allow-Origin"]) == (200, FRIEND)
 
 

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from openhail_core.wire.errors import RecoveryError
@@ -41,3 +43,12 @@ def test_another_version_is_refused(journal):
     journal.path.write_bytes(journal.path.read_bytes().replace(MAGIC, b"OpenHail journal 3\n"))
     with pytest.raises(RecoveryError, match=r"journal 3.*journal 2"):
         list(journal.read())
+
+
+def test_a_new_file_is_on_the_disk_before_it_replaces_the_old_one(journal, monkeypatch):
+    old, seen = journal.path.read_bytes(), []
+    monkeypatch.setattr(
+        os, "fsync", lambda fd: seen.append((os.fstat(fd).st_size, journal.path.read_bytes()))
+    )
+    journal.start_over("new")
+    assert seen == [(journal.path.stat().st_size, old)]

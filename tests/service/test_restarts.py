@@ -2,11 +2,9 @@
 
 import random
 import resource
-import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -22,6 +20,7 @@ from tests.service.helpers import (
     open_session,
     play_beside_local,
     small,
+    wait_until,
 )
 
 
@@ -95,9 +94,10 @@ def test_a_second_server_cannot_take_the_same_folder(server):
 
 @pytest.fixture(scope="module")
 def sessions(server):
-    """One stop and start, between which each session's journal suffers in its own way."""
+    """One crash and start, between which each session's journal suffers in its own way."""
     sessions = {}
-    for name in ("torn", "diverged", "unseen", "damaged", "foreign", "later", "shortened"):
+    names = "torn", "diverged", "unseen", "damaged", "mended", "foreign", "later", "shortened"
+    for name in names:
         env = sessions[name] = RemoteOpenhailEnv(server.url, SMALL)
         env.reset(seed=1)
         for _ in range(3):
@@ -110,8 +110,7 @@ def sessions(server):
     sessions["reply"] = server.http.post(f"{http}/step", json={"number": 4, "action": {}})
     sessions["fresh"] = open_session(server)
 
-    server.process.terminate()
-    sessions["status"] = server.process.wait(60)
+    server.kill()
 
     def rewrite(name, change):
         journal = Journal(journal_of(server, sessions[name].session_id))
@@ -132,16 +131,13 @@ def sessions(server):
     edit("damaged", lambda data: data.replace(b"reposition", b"repositioN", 1))
     edit("foreign", lambda data: data.replace(b"journal 2", b"journal 9"))
     rewrite("later", lambda records: records[0].update(rules_version=99))
-    shutil.copy(Path(__file__).with_name("version-2.journal"), journal_of(server, "a-kept"))
-    server.restart()
+    sessions["whole"] = journal_of(server, sessions["mended"].session_id).read_bytes()
+    edit("mended", lambda data: data.replace(b"reposition", b"repositioN", 1))
+    server.start()
     return sessions
 
 
-class TestAfterSigterm:
-    def test_it_stopped_cleanly(self, server, sessions):
-        assert sessions["status"] == 0
-        assert "Traceback" not in server.log()
-
+class TestAfterACrash:
     def test_a_torn_last_record_is_tolerated(self, sessions):
         local = OpenhailEnv(SMALL)
         local.reset(seed=1)
@@ -166,20 +162,22 @@ class TestAfterSigterm:
             ("later", "version 99 of the rules"),
         ],
     )
-    def test_a_replay_that_cannot_be_trusted_fails_loudly(self, sessions, name, reason):
-        with pytest.raises(SessionLostError, match=reason):
-            sessions[name].step(nothing(sessions[name]))
+    def test_an_untrusted_replay_fails_loudly_until_a_reset(self, server, sessions, name, reason):
+        env, lost = sessions[name], sessions[name].session_id
+        for _ in range(2):
+            with pytest.raises(SessionLostError, match=reason):
+                env.step(nothing(env))
+        play_beside_local(env, steps=3)
+        assert env.session_id != lost and not journal_of(server, lost).exists()
 
-    def test_a_kept_journal_of_version_2_carries_on(self, server, sessions):
-        local = OpenhailEnv(
-            small(demand={"requests_per_day": 40}, fleet={"vehicles": 3}), "nearest"
-        )
+    def test_a_session_goes_on_once_the_cause_of_its_failure_is_gone(self, server, sessions):
+        env, local = sessions["mended"], OpenhailEnv(SMALL)
+        with pytest.raises(SessionLostError, match="damaged"):
+            env.step(nothing(env))
+        journal_of(server, env.session_id).write_bytes(sessions["whole"])
         local.reset(seed=1)
-        for _ in range(7):
-            local.step(nothing(local))
-        server.http.post("/v1/sessions/a-kept/step", json={"number": 8, "action": {}})
-        checksum = server.http.get("/v1/sessions/a-kept/check").json()["checksum"]
-        assert int(checksum, 16) == local.state_checksum()
+        expected = [local.step(nothing(local)) for _ in range(4)][-1]
+        assert_same(env.step(nothing(env)), expected)
 
     def test_answered_calls_that_the_disk_lost_are_noticed(self, sessions):
         env = sessions["shortened"]
@@ -192,3 +190,29 @@ def test_the_journal_does_not_grow_with_the_episode(server):
     with RemoteOpenhailEnv(server.url, small(decisions={"clock_s": 30})) as env:
         assert play_beside_local(env) > 1000
         assert len(list(Journal(journal_of(server, env.session_id)).read())) <= 302
+
+
+def test_a_clean_stop_leaves_nothing_to_replay(server):
+    local = OpenhailEnv(SMALL)
+    with RemoteOpenhailEnv(server.url, SMALL) as env:
+        env.reset(seed=3), local.reset(seed=3)
+        for _ in range(5):
+            env.step(nothing(env)), local.step(nothing(env))
+        before = len(server.log())
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+        assert "Traceback" not in server.log()[before:]
+        _, state = Journal(journal_of(server, env.session_id)).read()
+        assert state["number"] == 6
+        server.restart()
+        assert_same(env.step(nothing(env)), local.step(nothing(env)))
+
+
+def test_a_restart_leaves_a_paused_client_its_longer_time_out(tmp_path):
+    with Server(state_dir=tmp_path) as server, RemoteOpenhailEnv(server.url, SMALL) as env:
+        env.reset(seed=1)
+        over_http = open_session(server)
+        server.settings["idle_timeout_s"] = 0.2
+        server.restart()
+        wait_until(lambda: not journal_of(server, over_http).exists())
+        env.step(nothing(env))

@@ -139,3 +139,11 @@ def test_keep_alive_gives_up_in_five_minutes_under_either_name(monkeypatch, name
             for option in (idle, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT)
         )
     assert idle_s + interval_s * probes == 300
+
+
+def test_no_thread_waits_on_descriptor_0_and_the_server_still_ends_with_its_input():
+    """On Windows, such a thread would hang the loading of SciPy."""
+    with Server() as server:
+        assert Path(f"/proc/{server.process.pid}/fd/0").readlink() == Path(os.devnull)
+        server.process.stdin.close()
+        assert server.process.wait(60) == 0

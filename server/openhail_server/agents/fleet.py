@@ -88,6 +88,8 @@ class FleetAgentSession(AgentSession, FleetSession):
         }
 
     def _start(self, scenario: Scenario, dispatcher: str, label: str, seed: int) -> None:
+        for last_look in self.before_reset.values():
+            last_look()
         before = vars(self).copy()
         try:
             # Claimed before the sum is taken, so that two resets at once cannot both slip through.
@@ -98,7 +100,7 @@ class FleetAgentSession(AgentSession, FleetSession):
             self.start(scenario, None)
             # Onlookers notice a new episode by this count.
             self.members[0].episodes = sum(member.episodes for member in before["members"])
-            self.members[0].env.start_log(stretches=False)  # The map says why riders were lost.
+            self.members[0].start_log(stretches=False)  # The map says why riders were lost.
             self.change([{"op": "reset", "seed": seed}], None)
         except BaseException as error:
             if isinstance(error, NotReadyError):  # Tables count while they are being built.
@@ -160,8 +162,9 @@ class FleetAgentSession(AgentSession, FleetSession):
 
     def _load(self, saved: Json) -> None:
         self.dispatcher, self.label = saved["dispatcher"], saved["label"]
-        scenario = admit_scenario(saved["scenario"], self.settings, saved)
-        self.start(scenario.under_rules(rules_version_of(saved)), None)
+        rules_version_of(saved)  # which refuses a later release's
+        self.start(admit_scenario(saved["scenario"], self.settings, saved), None)
+        self.members[0].start_log(stretches=False)
         self.members[0].load(saved["member"])
         self._orders = np.array(saved["orders"], np.int64)
 

@@ -90,6 +90,18 @@ class ChoiceOptions(TypedDict):
 
 
 @strict
+class Read(TypedDict, total=False):
+    member: Whole
+    """Which of the session's environments; 0 if left out."""
+
+
+@strict
+class StartLog(Read, total=False):
+    stretches: bool
+    """Also log all that vehicles do; true if left out."""
+
+
+@strict
 class Open(TypedDict):
     scenario: Annotated[str | dict[str, Any], Field(examples=["manhattan-100"])]
     """A bundled name, or a scenario's keys. It cannot name a file."""
@@ -101,6 +113,8 @@ class Open(TypedDict):
     """Further keys for `info`, such as `vehicle_rewards`."""
     choice: NotRequired[ChoiceOptions]
     """Make the members choice envs, which only the WebSocket's `choose` changes."""
+    logs: NotRequired[Annotated[list[StartLog], FAIL_FAST]]
+    """Members that keep a log from the start."""
     city_digest: NotRequired[Annotated[str, Field(max_length=128)] | None]
     """Refuse unless the server's copy of the city has this digest."""
     streets_digest: NotRequired[Annotated[str, Field(max_length=128)] | None]
@@ -109,12 +123,6 @@ class Open(TypedDict):
     """What onlookers see as the session's name."""
     idempotency_key: NotRequired[Annotated[str, Field(min_length=16, max_length=200)] | None]
     """Random text, kept secret. The same call with the same key gives the same session."""
-
-
-@strict
-class Read(TypedDict, total=False):
-    member: Whole
-    """Which of the session's environments; 0 if left out."""
 
 
 @strict
@@ -229,11 +237,6 @@ class Choose(TypedDict):
     resets: NotRequired[Annotated[list[MemberReset], FAIL_FAST]]
     """These members begin a new episode instead. Each needs a seed."""
     number: NotRequired[Annotated[int, Field(ge=1, lt=2**53)]]
-
-
-@strict
-class StartLog(Read, total=False):
-    stretches: bool
 
 
 @strict

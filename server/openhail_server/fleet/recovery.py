@@ -16,7 +16,9 @@ from openhail_server.sessions.threads import SET_UP, in_thread
 from openhail_server.settings import Settings
 
 
-async def open_session(store: SessionStore, call: dict[str, Any]) -> FleetSession:
+async def open_session(
+    store: SessionStore, call: dict[str, Any], by_socket: bool = False
+) -> FleetSession:
     """Open a session for a validated `open` call."""
     settings = store.settings
     settings.check("max_envs", call.get("num_envs", 1), "num_envs is {}")
@@ -31,7 +33,7 @@ async def open_session(store: SessionStore, call: dict[str, Any]) -> FleetSessio
             opened.touch()
             return opened
     store.add(session, session_id)
-    session.check_memory = store.check_memory
+    session.check_memory, session.has_had_socket = store.check_memory, by_socket
     folder = settings.journal_folder
     journal = Journal(folder / f"{session.id}{SUFFIX}") if folder else None
     try:
@@ -92,4 +94,7 @@ def _adopt(store: SessionStore, journal: Journal) -> None:
     session = FleetSession(header["order"], header["bytes"], store.settings)
     session.journal, session.shared_bytes = journal, header.get("shared_bytes", {})
     session.check_memory = store.check_memory
+    session.log_bytes = dict(header.get("log_bytes", ()))
+    # An earlier release did not say, so its clients get the longer time-out.
+    session.awaits_client = session.has_had_socket = header.get("has_had_socket", True)
     store.adopt(session, journal.path.stem, header.get("watch_id"))

@@ -6,7 +6,6 @@ As a program, it reads the scenario from standard input, and leaves the results 
 import json
 import os
 import sys
-import threading
 from typing import Any
 
 from openhail_core.env.single import OpenhailEnv
@@ -14,6 +13,7 @@ from openhail_core.errors import OpenhailError
 from openhail_core.scenario.settings import Scenario
 from openhail_core.setups.choice import OpenhailChoiceVectorEnv
 from openhail_core.wire.errors import pack_error
+from openhail_server.runtime.stdin import when_stdin_closes
 
 # Beside a scenario's keys, this asks for the kernels of the choice envs too.
 CHOICES = "choices"
@@ -53,15 +53,9 @@ def rehearse(keys: dict[str, Any]) -> None:
         call()
 
 
-def _end_with_server() -> None:
-    while os.read(sys.stdin.fileno(), 1):
-        pass
-    os._exit(1)
-
-
 if __name__ == "__main__":
     given = json.loads(sys.stdin.readline())
-    threading.Thread(target=_end_with_server, daemon=True).start()
+    when_stdin_closes(lambda: os._exit(1))
     try:
         rehearse(given)
     except OpenhailError as error:

@@ -2,19 +2,21 @@
 
 A journal holds a header, the state of every member, and then one record for each change. The
 engine is deterministic, so replaying the records gives the episode back; each has evidence of its
-result, against which the replay is checked.
+result, against which the replay is checked. Records of an earlier release are replayed under its
+rules, and the episode then goes on under today's.
 """
 
+import itertools
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from openhail_core.env.extra_info import EXTRA_INFO
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.errors import OpenhailError
 from openhail_core.scenario.replaying import on_day, parse_day
-from openhail_core.scenario.settings import Scenario
+from openhail_core.scenario.settings import RULES_VERSION, Scenario
 from openhail_core.schema.observation_layout import ObservationFormat
 from openhail_core.setups.choice_batch import ChoiceBatch
 from openhail_core.wire.arrays import unpack_array
@@ -65,15 +67,19 @@ class FleetSession(Session):
         self.journal: Journal | None = None
         self.members: list[Member] = []  # Empty while the session is on disk only.
         self.choices: ChoiceBatch | None = None
-        self._log_bytes: dict[int, int] = {}  # what `memory_bytes` holds for each member's log
+        self.log_bytes: dict[int, int] = {}  # what `memory_bytes` holds for each member's log
         self.number = 0
+        self.has_had_socket = False
+        self.before_reset: dict[int, Callable[[], None]] = {}  # by member, for onlookers
         self._last: tuple[list[Change], list[Outcome]] = [], []
         self._short_steps = self._short_masks = False
-        self._failure: str | None = None
+        self._failure = ""  # why a session without a journal has no members
         self._snapshot_at(0)
 
     def start(self, scenario: Scenario, journal: Journal | None) -> None:
         self._build(scenario)
+        for call in self.order.pop("logs", ()):
+            self.start_log(call)
         if journal:
             self.journal = journal
             self._start_journal_over()
@@ -135,6 +141,8 @@ class FleetSession(Session):
             if change["op"] != "step":
                 are_steps = False
                 self._admit_day(member, change.get("replay_day"))
+                if last_look := self.before_reset.get(change.get("member", 0)):
+                    last_look()
             elif member.steps >= self.settings.max_epochs:
                 self.settings.check("max_epochs", member.steps + 1, "This would be epoch {}")
             elif member.logs_stretches:
@@ -173,19 +181,21 @@ class FleetSession(Session):
         needed_bytes = grown_log_bytes(
             self._usual_log_bytes, self.members[index].stretches_logged()
         )
-        if (more_bytes := needed_bytes - self._log_bytes.get(index, 0)) > 0:
+        if (more_bytes := needed_bytes - self.log_bytes.get(index, 0)) > 0:
             self._grow(more_bytes)
-            self._log_bytes[index] = needed_bytes
+            self.log_bytes[index] = needed_bytes
 
     def start_log(self, call: dict[str, Any]) -> None:
         member, stretches = member_of(self.members, call), call.get("stretches", True)
         if self.choices:
             raise OpenhailError("A session opened with choice keeps no log.")
+        if member.logs_stretches in (True, stretches):
+            return
         if stretches:
             self._admit_log(call.get("member", 0))
-        member.start_log(stretches)
         if self.journal:
-            self._start_journal_over()
+            self.journal.append({"start_log": call})
+        member.start_log(stretches)
 
     def _grow(self, more_bytes: int) -> None:
         self.memory_bytes += more_bytes
@@ -253,16 +263,32 @@ class FleetSession(Session):
             "watch_id": self.watch_id,
             "bytes": self.memory_bytes,
             "shared_bytes": self.shared_bytes,
-            "rules_version": self.scenario.rules_version,
+            "log_bytes": list(self.log_bytes.items()),
+            "has_had_socket": self.has_had_socket,
+            "rules_version": RULES_VERSION,
         }
-        state = {
+        self.journal.start_over(header, self._state())
+        self._snapshot_at(self.journal.size)
+
+    def store_snapshot(self) -> None:
+        if self.journal and self.members:
+            self._start_journal_over()
+
+    def _state(self) -> dict[str, Any]:
+        return {
             "number": self.number,
             "last": self._last,
             "members": [member.save() for member in self.members],
             "choices": self.choices and self.choices.save(),
         }
-        self.journal.start_over(header, state)
-        self._snapshot_at(self.journal.size)
+
+    def _take_up(self, scenario: Scenario, state: dict[str, Any]) -> None:
+        self._build(scenario)
+        for member, saved in zip(self.members, state["members"], strict=True):
+            member.load(saved)
+        if self.choices:
+            self.choices.load(state["choices"])
+        self.number, self._last = state["number"], tuple(state["last"])
 
     def _snapshot_at(self, journal_size: int) -> None:
         self._snapshot_number = self.number + self.settings.snapshot_every - 1
@@ -271,57 +297,64 @@ class FleetSession(Session):
         self._snapshot_is_due = False
 
     def _unload(self, reason: str = "") -> None:
-        self.members = []
-        if not self.journal:
-            self._failure = reason
+        self.members, self._failure = [], reason
 
     def _recover(self) -> None:
-        if self._failure is None and self.journal:
-            try:
-                self._replay(self.journal)
-            except NotReadyError:
+        """Tried anew at each call, since the cause of a failure may have been put right."""
+        if not self.journal:
+            raise RecoveryError(f"The session cannot go on, as {self._failure}.")
+        try:
+            self._replay(self.journal)
+        except Exception as error:
+            self.members = []
+            self.raise_if_ended()
+            if isinstance(error, NotReadyError | StorageError):
                 raise
-            except Exception as error:
-                self.members = []
-                self.raise_if_ended()
-                if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
-                    raise storage_error(error) from error
-                self._failure = f"its journal cannot be replayed: {error}".rstrip(".")
-                log.error("Session %s is lost: %s", self.watch_id, self._failure)
-            else:
-                metrics.RECOVERIES.inc()
-                log.info("Recovered session %s at call %d", self.watch_id, self.number)
-                return
-        raise RecoveryError(f"The session cannot go on, as {self._failure}.")
+            if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
+                raise storage_error(error) from error
+            cause = f"its journal cannot be replayed: {error}".rstrip(".")
+            log.error("Session %s cannot go on, as %s", self.watch_id, cause)
+            raise RecoveryError(f"The session cannot go on, as {cause}.") from None
+        metrics.RECOVERIES.inc()
+        log.info("Recovered session %s at call %d", self.watch_id, self.number)
 
     def _replay(self, journal: Journal) -> None:
         records = journal.read()
         header, state = next(records, None), next(records, None)
         if header is None or state is None:
             raise RecoveryError("its first records are damaged")
-        order = self.order
-        scenario = admit_scenario(order["scenario"], self.settings, order)
-        self._build(scenario.under_rules(rules_version_of(header)))
-        for member, saved in zip(self.members, state["members"], strict=True):
-            member.load(saved)
-        if self.choices:
-            self.choices.load(state["choices"])
-        self.number, self._last = state["number"], tuple(state["last"])
-        for outcome in self._last[1]:
+        for outcome in state["last"][1]:
             # A repeat of the last call is answered from this, perhaps in JSON.
             for key in outcome.get("info", {}).keys() & {*REPEATED_IN_INFO, *EXTRA_INFO}:
                 outcome["info"][key] = unpack_array(outcome["info"][key])
+        version = rules_version_of(header)
+        scenario = admit_scenario(self.order["scenario"], self.settings, self.order)
         self._snapshot_at(journal.size)
+        first = next(records, None)
+        self._take_up(scenario if first is None else scenario.under_rules(version), state)
+        if first is not None:
+            self._replay_calls(itertools.chain([first], records))
+        if self.scenario.rules_version < RULES_VERSION:
+            self._take_up(scenario, self._state())
+        if version < RULES_VERSION:
+            self._start_journal_over()
+
+    def _replay_calls(self, records: Iterable[Any]) -> None:
         started_s = time.perf_counter()
-        for changes, evidence in records:
+        for record in records:
+            if isinstance(record, dict):
+                call = record["start_log"]
+                member_of(self.members, call).start_log(call.get("stretches", True))
+                continue
+            changes, evidence = record
             outcomes = self._apply(changes, is_heavy=False)
             self.number += 1
             self._last = changes, outcomes
             thorough = all(checksum is not None for _, _, checksum in evidence)
             if self._evidence(changes, outcomes, thorough) != evidence:
                 raise RecoveryError(
-                    f"call {self.number} gave another result than before. "
-                    "Was OpenHail or NumPy upgraded in between?"
+                    f"call {self.number} gave another result than before, as it may if NumPy "
+                    "or Numba has been upgraded since"
                 )
         self._replay_s = time.perf_counter() - started_s
 

@@ -28,9 +28,7 @@ def short_calls(scenario: Scenario, dispatcher: str | None, num_envs: int) -> Sh
     slots, fleet, locations = scenario.sizes
     factor = _STREETS_FACTOR if scenario.travel.streets else 1
     vehicles = num_envs * max(factor * fleet * max(scenario.max_stops, 1), _LEAST_VEHICLES)
-    # Under the first release's rules, any number of requests could share one epoch.
-    asks_each = scenario.decisions.on_request and scenario.rules_version > 1
-    unasked = 0 if asks_each else num_envs * most_requests(scenario)
+    unasked = 0 if scenario.decisions.on_request else num_envs * most_requests(scenario)
     outages = len(scenario.layout.capacity_changes) + 2 * most_disruptions(scenario)
     insertions = num_envs * factor * most_insertions(scenario)
     return ShortCalls(

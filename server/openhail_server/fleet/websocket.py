@@ -94,6 +94,7 @@ class Connection:
     def _join(self, session: FleetSession) -> None:
         self._handler = CallHandler(session)
         self._deadline.reschedule(None)
+        session.has_had_socket = True
         session.attach(self._disconnect)
 
     def _disconnect(self) -> None:
@@ -173,7 +174,7 @@ class Connection:
                 raise OpenhailError("This connection has a session. Use another for a second.")
             self._deadline.reschedule(None)
             try:
-                self._join(await open_session(self._store, call))
+                self._join(await open_session(self._store, call, by_socket=True))
             finally:
                 if not self._handler:
                     self._deadline.reschedule(self._loop.time() + _OPEN_WITHIN_S)

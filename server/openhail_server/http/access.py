@@ -1,4 +1,4 @@
-"""Who may call: the Host and Origin checks and the token, in front of every route."""
+"""Who may call: the checks of host and origin and the token, in front of every route."""
 
 import base64
 import hmac
@@ -28,6 +28,7 @@ from openhail_server.settings import Settings
 log = logging.getLogger(__name__)
 
 TOKEN_SUBPROTOCOL = "openhail.token."
+_PAGES = {"", *(each.name for each in (files("openhail_server.pages") / "static").iterdir())}
 # The page must hold its script, since a browser without the token can fetch nothing else.
 _LOGIN_PAGE = (
     (files("openhail_server.http") / "login.html")
@@ -121,6 +122,10 @@ class AccessControl:
                 f"Pages from {origin[:100]!r} may not call this server. "
                 "Whoever runs it can add the origin to OPENHAIL_ALLOWED_ORIGINS."
             )
+        # A browser sends no Origin for an image, a script or a link, but it says where they are.
+        is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if is_foreign and origin is None and not _opens_page(request):
+            raise ForbiddenError("Another site's page may link to this server's pages only.")
         if self.token and request.scope["path"] != "/health" and not _shows(request, self.token):
             raise UnauthorizedError(
                 "This server needs its token. Send `Authorization: Bearer TOKEN`; "
@@ -149,6 +154,14 @@ class AccessControl:
                 response = HTMLResponse(_LOGIN_PAGE, 401)
             response.headers["WWW-Authenticate"] = "Bearer"
         return response
+
+
+def _opens_page(request: HTTPConnection) -> bool:
+    return (
+        request.headers.get("sec-fetch-mode") == "navigate"
+        and request.scope.get("method") == "GET"
+        and request.scope["path"].split("/")[1] in _PAGES
+    )
 
 
 def _shows(request: HTTPConnection, token: str) -> bool:

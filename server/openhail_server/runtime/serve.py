@@ -20,6 +20,7 @@ from openhail_server.app import create_app
 from openhail_server.fleet.recovery import journalled_sessions
 from openhail_server.fleet.rehearsal import rehearse, tiny_scenario
 from openhail_server.launch import READY
+from openhail_server.runtime.stdin import when_stdin_closes
 from openhail_server.sessions.store import SessionStore
 from openhail_server.settings import Settings
 
@@ -36,7 +37,7 @@ def serve(settings: Settings) -> None:
     """Serve until SIGTERM or Ctrl-C."""
     _configure_logs(settings)
     if settings.stop_with_stdin:
-        threading.Thread(target=_stop_with_stdin, daemon=True).start()
+        when_stdin_closes(lambda: signal.raise_signal(signal.SIGTERM))
     _allow_more_files()
     # The event loop waits this long for the GIL after each system call while a thread is busy.
     sys.setswitchinterval(0.001)
@@ -91,6 +92,8 @@ class _Server(uvicorn.Server):
         stopping = asyncio.create_task(stop_late_calls())
         await super().shutdown(sockets)
         stopping.cancel()
+        await self.sessions.stop()
+        await self.sessions.store_snapshots()
 
 
 def _configure_logs(settings: Settings) -> None:
@@ -141,9 +144,3 @@ def warm_up() -> None:
     diffing.warm_up()
     rehearse(tiny_scenario(Scenario()))
     notice.cancel()
-
-
-def _stop_with_stdin() -> None:
-    while os.read(sys.stdin.fileno(), 4096):
-        pass
-    os.kill(os.getpid(), signal.SIGTERM)

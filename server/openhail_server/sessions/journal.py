@@ -4,8 +4,8 @@ The file starts with `MAGIC`, which holds the format's version. Each record is a
 payload's length, the payload's hash, and a msgpack payload. A record is handed to the operating
 system before its call is answered, so it outlasts the process.
 
-Version 2 frames its records as version 1 did. It says which version of the rules its episodes run
-under, and its snapshots name their fields. Version 1 says nothing, and ran under version 1.
+Version 2 frames its records as version 1 did, and says under which version of the rules they were
+written. Version 1 says nothing, and was written under version 1.
 """
 
 import os
@@ -73,6 +73,8 @@ class Journal:
         try:
             descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
             _write_all(descriptor, data, 0)
+            if self.path.exists():
+                os.fsync(descriptor)  # Or a power cut could leave an empty file in its place.
             draft.replace(self.path)
         except OSError as error:
             if descriptor is not None:

@@ -51,6 +51,8 @@ class Session:
         self.shared_bytes: dict[str, int] = {}
         self.ended_by: OpenhailError | None = None  # what its callers are told from then on
         self.before_release: list[Callable[[], None]] = []  # Run on a thread, in a last turn.
+        # Whether a restart has cut the socket of a client that has not called since.
+        self.awaits_client = False
         self.touch()
         self._turn = asyncio.Lock()
         self._turn_began_s = 0.0
@@ -59,7 +61,7 @@ class Session:
 
     def touch(self) -> None:
         """Put off reaping."""
-        self.last_used_s = time.monotonic()
+        self.last_used_s, self.awaits_client = time.monotonic(), False
 
     def is_set_up(self) -> bool:
         """Whether its environment is in memory, so that the next call need not build one."""
@@ -138,13 +140,17 @@ class Session:
             self._connections.remove(disconnect)
             self.touch()
 
+    def store_snapshot(self) -> None:
+        """Leave the next process nothing to replay. Called once the session has stopped."""
+
     def release(self) -> None:
         """Free what the session holds. Called once, after its last piece of work."""
 
     def is_abandoned(self, settings: Settings) -> bool:
-        patience_s = settings.connected_timeout_s if self._connections else settings.idle_timeout_s
+        is_connected = self._connections or self.awaits_client
+        patience_s = settings.connected_timeout_s if is_connected else settings.idle_timeout_s
         if self._turn.locked():
-            self.touch()
+            self.last_used_s = time.monotonic()
         return time.monotonic() - self.last_used_s > patience_s
 
     async def stop(self, reason: OpenhailError) -> None:
@@ -280,6 +286,14 @@ class SessionStore:
         )
         error = ServerStoppingError(f"The server is stopping; the call was not applied. {remedy}")
         await asyncio.gather(*(session.stop(error) for session in self))
+
+    async def store_snapshots(self) -> None:
+        """After `stop`. A journal whose snapshot fails stays as it was, to be replayed."""
+        for session in self:
+            try:
+                await in_thread(session.store_snapshot)
+            except (InterruptedError, OpenhailError) as error:
+                log.warning("Session %s keeps its journal's calls: %r", session.watch_id, error)
 
     async def reap_forever(self) -> None:
         settings = self.settings
