@@ -11,9 +11,10 @@ from playwright.sync_api import expect
 from openhail_core import record, simulate
 from openhail_core.benchmark.results import baselines_path, read_result
 from openhail_core.experiments.results import read_results
+from tests.model.by_hand import town
 from tests.pages.browsing import PHONE, overflows
 from tests.pages.reading import blue_dot, button, count, expect_counts, map_picture, scrub
-from tests.pages.samples import MARKUP, ONE_RIDE
+from tests.pages.samples import MARKUP, ONE_RIDE, POOLED_HOUR
 from tests.servers import shared_server
 
 
@@ -103,6 +104,41 @@ def test_recordings_of_different_demand_are_flagged(page, visit, results, tmp_pa
     page.get_by_label("From this device").set_input_files([tmp_path / "ride", results / "day"])
 
     expect(page.locator(".error")).to_contain_text("different requests")
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"demand": POOLED_HOUR["demand"] | {"party_shares": [0.2, 0.8]}}, "other party sizes"),
+        ({"horizon": {"start_s": 21_000, "end_s": 22_000}}, "different hours"),
+    ],
+)
+def test_files_chosen_one_after_the_other_are_flagged_for_other_riders(
+    page, visit, tmp_path, change, words
+):
+    for name, scenario in {"a": POOLED_HOUR, "b": POOLED_HOUR | change}.items():
+        record(scenario, "insertion").save(tmp_path / name)
+    visit("/web/?t=0")
+    page.get_by_label("From this device").set_input_files(tmp_path / "a")
+    page.locator("label:has-text('Beside it') input").set_input_files(tmp_path / "b")
+
+    expect(page.locator(".error")).to_contain_text(words)
+
+
+@pytest.mark.parametrize("query", ["vehicle=30", "vehicle=x", "station=999", "colour=x", "t=noon"])
+def test_a_key_of_the_address_that_cannot_be_followed_gets_a_notice(page, visit, query):
+    visit(f"/web/?recording=day&{query}")
+    expect(page.locator(".address-notice")).to_contain_text(f"“{query.partition('=')[2]}”")
+
+
+def test_a_crowd_of_lost_riders_does_not_hide_a_vehicle(page, visit, results):
+    # The vehicle carries a rider at 36 km/h, and after 500 s is in the middle of the crowd.
+    crowd = [(10 + at, (4.9 + at % 20 / 100, at // 20 / 100 - 0.1), 15) for at in range(400)]
+    record(town([(0, 10)], [(0, 0, 16), *crowd], [(16, 1)], area=None)).save(results / "crowd")
+    visit("/web/?recording=crowd&t=500")
+
+    expect(count(page, "lost")).to_have_text("400")
+    assert blue_dot(page)
 
 
 def test_a_file_that_is_no_recording_gets_a_message(page, visit, results, tmp_path):

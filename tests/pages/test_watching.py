@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from openhail_client import RemoteOpenhailEnv
 from openhail_core import OpenhailEnv
-from openhail_server.pages.live import _View
+from openhail_server.pages.views import View
 from tests.model.by_hand import Episode
 from tests.pages.reading import (
     blue_dot,
@@ -98,10 +98,11 @@ def test_a_script_that_exits_between_two_looks_leaves_its_final_totals(page, vis
     expect(page.get_by_text("did not see the shaded times")).to_be_visible()
     # At the plot's middle, which is in the gap, the chart of activity has no layer.
     assert chart_colour(page, "Fleet activity", 0.5)[3] < 100
+    expect(page.locator(".vehicle tbody")).to_contain_text("carrying request 0")
     chart = page.get_by_role("img", name="Charge and activity")
     first_chart = picture_of(chart)
     choose_vehicle(page, 1)
-    expect(page.locator(".vehicle")).to_contain_text("no longer has")
+    expect(page.locator(".vehicle")).to_contain_text("Nothing yet")
     assert picture_of(chart) != first_chart
 
 
@@ -163,8 +164,51 @@ def test_a_batch_has_a_picker(page, visit, server):
 
 
 def test_looks_become_rarer_when_they_stay_slow_but_not_after_a_single_slow_one():
-    view, pauses_s = _View("stage"), []
+    view, pauses_s = View(), []
     for cost_s in [3.0, 0.0001, 3.0, 0.0001, 0.01, 0.01, 0.0001]:
         view.note_cost(cost_s)
         pauses_s.append(view.pause_s)
     assert pauses_s == pytest.approx([0.25, 0.25, 0.25, 0.25, 0.25, 2.0, 0.25])
+
+
+def test_a_training_loop_leaves_each_days_totals_and_its_last_day_on_show(page, visit, server):
+    page.expected_statuses.add(404)
+    with RemoteOpenhailEnv(server.url, ONE_RIDE, TOKEN) as env:
+        episode, days = Episode(env), []
+        visit(f"/web/?session={env.watch_id}&vehicle=0")
+        expect(page.locator(".vehicle")).to_contain_text("Nothing yet")
+        for serve in ([2], [0]):
+            episode.step().step(serve=serve).finish()
+            days.append(env.frame())
+            episode = Episode(env)
+
+    expect(page.get_by_text("The session has ended")).to_be_visible()
+    rewards = [f"{round(day.reward):,}".replace("-", "−") for day in reversed(days)]
+    expect(page.locator(".finished td:nth-child(2)")).to_have_text(rewards)
+    assert days[1].served > days[0].served
+    expect_counts(page, days[1])
+    expect(page.locator(".vehicle tbody")).to_contain_text("carrying request 0")
+
+
+def test_a_paused_page_hears_that_the_agent_has_reset_and_left(page, visit, server):
+    page.expected_statuses.add(404)
+    with RemoteOpenhailEnv(server.url, ONE_RIDE, TOKEN) as env:
+        Episode(env).step().step(serve=[0])
+        visit(f"/web/?session={env.watch_id}")
+        button(page, "Pause").click()
+        Episode(env)
+
+    expect(page.get_by_text("The session has ended")).to_be_visible()
+    choose_vehicle(page, 0)
+    expect(page.locator(".vehicle tbody")).to_contain_text("carrying request 0")
+
+
+def test_the_list_of_sessions_moves_on_while_a_link_has_the_focus(page, visit, server):
+    with RemoteOpenhailEnv(server.url, ONE_RIDE, TOKEN) as env:
+        visit("/web/")
+        link = page.get_by_role("link", name=env.watch_id)
+        link.focus()
+        Episode(env)
+
+        expect(page.locator("tr", has=link).locator("td").nth(2)).to_have_text("1")
+        expect(link).to_be_focused()

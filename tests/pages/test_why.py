@@ -84,6 +84,8 @@ def test_a_vehicles_list_follows_the_time_and_a_pair_shows_what_differs(page, vi
 
     expect(page.locator(".side h2")).to_have_text(["A: cheap (nearest)", "B: dear (nearest)"])
     expect(page.locator(".differences td")).to_have_text(["prices.base_fare", "10", "11"])
+    expect(page.locator(".chosen h2")).to_have_text(["Vehicle 0 of A", "Vehicle 0 of B"])
+    expect(page.locator(".chosen h2").last).to_be_in_viewport()
     current = page.locator(".vehicle").first.locator("[aria-current]")
     expect(current).to_contain_text("carrying")
     expect(page.get_by_label("Stops to come").first).to_have_text("drop off rider 0")
@@ -141,4 +143,18 @@ def test_a_shared_vehicle_shows_its_load_and_its_stops(page, visit, server, resu
         for load, label in enumerate(["empty", "¼ full", "½ full", "¾ full", "full"]):
             expect(count(page, label)).to_have_text(str((frame.load == load).sum()))
         expect(count(page, "empty")).to_be_visible()
+        page.goto("about:blank")
+
+
+def test_the_reasons_for_losses_outlast_a_restart(page, visit, server):
+    with RemoteOpenhailEnv(server.url, TROUBLE, TOKEN, retry_s=300) as env:
+        episode = Episode(env)
+        server.http.get(f"/api/fleet/sessions/{env.watch_id}/frame")
+        play_trouble(episode)
+        server.restart()
+        episode.step()
+        visit(f"/web/?session={env.watch_id}")
+
+        reasons = page.locator(".losses td:last-child")
+        expect(reasons).to_have_text(["declined", "nobody with the charge", "nobody in reach"])
         page.goto("about:blank")

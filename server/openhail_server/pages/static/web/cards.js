@@ -9,9 +9,10 @@ export function write(element, text) {
 
 export const textButton = (text, onclick) => el("button", { class: "plain", onclick }, text);
 
-/** Buttons that go to a time, or choose a vehicle, a rider or a station. */
-export function linksOf(stage, { choose, seek }) {
+/** Buttons that go to a time, or choose a vehicle, a rider or a station. `titled` adds the side. */
+export function linksOf(stage, { choose, seek }, titled) {
   return {
+    titled,
     time: (time_s, withSeconds) =>
       textButton(localClock(stage, time_s, withSeconds), () => seek(time_s)),
     to: (kind, id, text = String(id)) => textButton(text, () => choose({ kind, id })),
@@ -21,7 +22,7 @@ export function linksOf(stage, { choose, seek }) {
 }
 
 export function chosenCard(kind, title, links, ...content) {
-  const heading = el("div", { class: "row apart" }, el("h2", {}, title), links.close());
+  const heading = el("div", { class: "row apart" }, el("h2", {}, links.titled(title)), links.close());
   return el("section", { class: `card chosen ${kind}` }, heading, content);
 }
 

@@ -18,18 +18,26 @@ function cell(json = "null") {
   return text.length > MOST_CHARACTERS ? `${text.slice(0, MOST_CHARACTERS)}…` : text;
 }
 
-/** The digest also differs for a part of the same day, and for requests snapped to streets. */
-function haveSameRequests(days, differing) {
-  if (days[0].demand === days[1].demand) return true;
-  const [from_s, to_s] = [
-    Math.max(days[0].start_s, days[1].start_s),
-    Math.min(days[0].end_s, days[1].end_s),
-  ];
-  const [a, b] = days.map(({ requests }) =>
-    requests.time_s.filter((time_s) => from_s < time_s && time_s < to_s).join(),
-  );
-  const isExplained = differing.some((key) => /^(horizon\.|travel\.streets)/.test(key));
-  return isExplained && a === b && !differing.some((key) => /^(seed|city|demand)\b/.test(key));
+// They shape what riders keep hidden, which no column of a recording shows.
+const HIDDEN_TRAITS = /^demand\.(patience_s|willingness|bookings)\b/;
+
+/** How the demand of the two differs, in words; null if it does not. */
+function demandDifference(days, differing) {
+  const [a, b] = days.map((day) => day.requests);
+  // One may have been saved before its episode's end.
+  const shared = Math.min(a.time_s.length, b.time_s.length);
+  const agree = (name) => a[name].slice(0, shared).every((value, row) => value === b[name][row]);
+  if (days[0].demand !== days[1].demand) {
+    if (differing.some((key) => /^horizon\.(start|end)_s/.test(key))) return "cover different hours";
+    // The digest also differs for the same requests snapped to streets.
+    const isSnapped =
+      differing.includes("travel.streets") &&
+      !differing.some((key) => /^(seed|city|demand)\b/.test(key));
+    if (!isSnapped || !agree("time_s")) return "have other times or places";
+  }
+  if (!agree("party")) return "have other party sizes";
+  const trait = differing.find((key) => HIDDEN_TRAITS.test(key));
+  return trait ? `differ in ${trait}` : null;
 }
 
 export function comparison(days) {
@@ -47,13 +55,14 @@ export function comparison(days) {
     {},
     keys.length ? `Settings that differ: ${keys.length}` : "Their settings are the same",
   );
+  const difference = demandDifference(days, keys);
   const open = keys.length <= MOST_OPEN_ROWS;
   return [
-    !haveSameRequests(days, keys) &&
+    difference &&
       el(
         "p",
         { class: "notice error" },
-        "These two had different requests, so they do not compare fairly.",
+        `These two had different requests, which ${difference}, so they do not compare fairly.`,
       ),
     el(
       "details",

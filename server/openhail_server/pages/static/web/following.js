@@ -2,6 +2,7 @@
 import { getJson, isSignedOut, link } from "/assets/api.js";
 import { el, emptyState, errorState, select, show } from "/assets/dom.js";
 import { duration, number } from "/assets/format.js";
+import { FinishedList } from "./finished.js";
 import { Screen } from "./screen.js";
 import { WatchedDay } from "./watched.js";
 
@@ -14,6 +15,7 @@ class Follower {
   constructor(parent, watchId, member) {
     this.path = `/api/fleet/sessions/${encodeURIComponent(watchId)}`;
     Object.assign(this, { parent, watchId, member, screen: null, day: null, last: null });
+    Object.assign(this, { hasEnded: false, finished: new FinishedList() });
     this.status = el("span", { class: "muted", role: "status" });
     // A speed like the others, set at each frame so as to reach it before the next one comes.
     this.live = el("option", { value: 0 }, "Live");
@@ -33,7 +35,7 @@ class Follower {
     while (!ending) {
       try {
         const pause_s = await this.#look();
-        if (this.last?.has_ended) ending = "The session has ended.";
+        if (this.hasEnded) ending = "The session has ended.";
         else await sleep(document.hidden ? Math.max(pause_s, WAIT_S) : pause_s);
       } catch (error) {
         if (error.status < 500)
@@ -64,15 +66,17 @@ class Follower {
       this.#say("Waiting for the agent's next call.");
       return WAIT_S;
     }
+    this.finished.add(reply.finished);
     const isNew = reply.view !== this.day?.view || reply.episode !== this.day.episode;
     if (isNew && this.screen && !(this.screen.player.playing && this.live.selected)) {
       this.#say("The agent has begun another episode. Play at Latest to follow it.");
+      this.hasEnded = reply.has_ended;
       return WAIT_S;
     }
     if (isNew && !(await this.#open(reply))) return WAIT_S;
     if (isNew || momentOf(reply) !== momentOf(this.last))
       this.#advance(reply, isNew);
-    this.last = reply;
+    Object.assign(this, { last: reply, hasEnded: reply.has_ended });
     const [isOver, isSilent] = [
       reply.frame.time_s >= this.day.stage.end_s,
       reply.silent_s >= SILENT_S,
@@ -97,6 +101,7 @@ class Follower {
     this.day = new WatchedDay(this.path, this.member, staged, title);
     this.day.add(reply);
     this.screen = new Screen([this.day], { status: [this.#picker(staged.num_envs), this.status] });
+    this.screen.sides[0].chosen.after(this.finished.element);
     const { player } = this.screen;
     player.speed.prepend(this.live);
     this.live.selected = true;
@@ -133,8 +138,9 @@ class Follower {
     this.live.remove();
     player.speed.value = 60;
     player.setSpan(this.day.start_s, this.day.end_s);
-    player.seek(this.day.end_s);
+    if (player.playing) player.seek(this.day.end_s);
     player.pause();
+    this.screen.load();
   }
 }
 

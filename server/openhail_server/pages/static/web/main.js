@@ -11,6 +11,16 @@ import { startPage } from "./start.js";
 const main = document.querySelector("main");
 const address = readAddress();
 
+/** For a file that is on show alone. */
+function secondFile(first, onChosen) {
+  const onchange = ({ target: { files } }) => {
+    if (!files.length) return;
+    onChosen();
+    play([first, files[0]], unpackFile);
+  };
+  return el("label", { class: "row small" }, "Beside it", el("input", { type: "file", onchange }));
+}
+
 /** `fetchOne(source)` gives the recording of each of the sources. */
 async function play(sources, fetchOne, waiting) {
   async function build() {
@@ -20,7 +30,9 @@ async function play(sources, fetchOne, waiting) {
       days.push(
         new RecordedDay(await fetchOne(source), address.scenario ? null : (source.name ?? source)),
       );
-    const screen = new Screen(days);
+    const isLoneFile = sources.length === 1 && sources[0] instanceof File;
+    const status = isLoneFile && secondFile(sources[0], () => screen.player.close());
+    const screen = new Screen(days, { status });
     if (!address.t && !matchMedia("(prefers-reduced-motion)").matches) screen.player.play();
     return screen.element;
   }

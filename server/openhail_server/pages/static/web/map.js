@@ -12,6 +12,7 @@ const GOLDEN = (Math.sqrt(5) - 1) / 2;
 const PICK_PX = 14;
 const STATION_PX = 4;
 const MOST_LABELS = 60;
+const MOST_BOLD_MARKS = 100;
 const LOW_SOC = 0.2;
 
 export class FleetMap {
@@ -75,9 +76,14 @@ export class FleetMap {
     if (!this.view) return;
     const context = freshContext(this.surface, this.view.width, this.view.height);
     const { frame, vehicle, rider, site } = scene;
-    this.#stampRequests(frame, (outcome) => outcome === fleet.SERVED);
+    // A few marks of unserved riders stand out above the fleet, but many would hide it.
+    const unserved = frame.outcome.reduce((count, code) => count + (code !== fleet.SERVED), 0);
+    const isCrowded = unserved > MOST_BOLD_MARKS;
+    const marks = isCrowded ? this.marks.crowdedRequests : this.marks.requests;
+    const isAbove = (outcome) => !isCrowded && outcome !== fleet.SERVED;
+    this.#stampRequests(frame, marks, (outcome) => !isAbove(outcome));
     this.#stampVehicles(scene);
-    this.#stampRequests(frame, (outcome) => outcome !== fleet.SERVED);
+    this.#stampRequests(frame, marks, isAbove);
     this.sheet.printTo(context);
     this.#drawStations(context, frame);
     if (rider) drawRider(context, rider, this.#toPixels);
@@ -87,11 +93,11 @@ export class FleetMap {
     drawRing(context, this.place_px.subarray(2 * vehicle));
   }
 
-  #stampRequests({ outcome, request_km }, isWanted) {
+  #stampRequests({ outcome, request_km }, marks, isWanted) {
     outcome.forEach((code, at) => {
       if (!isWanted(code)) return;
       const [x, y] = this.#toPixels(request_km[2 * at], request_km[2 * at + 1]);
-      this.sheet.stamp(this.marks.requests[code], x, y);
+      this.sheet.stamp(marks[code], x, y);
     });
   }
 

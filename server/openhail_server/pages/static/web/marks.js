@@ -36,5 +36,11 @@ export function marksOf(radius) {
       mark(r, cross, { stroke: colour("vermilion"), width: 1.8 }),
       mark(r, triangle, { fill: colour("yellow"), stroke: colour("ink") }),
     ],
+    // Pale and opaque, so that no number of them adds up to more than a tint.
+    crowdedRequests: [
+      mark(s, plus, { stroke: "#ccd2d9" }),
+      mark(r, cross, { stroke: "#f2b48c" }),
+      mark(r, triangle, { fill: colour("yellow"), stroke: "#c9bf3a" }),
+    ],
   };
 }

@@ -3,6 +3,7 @@ import { readAddress, writeAddress } from "/assets/address.js";
 import { el, select } from "/assets/dom.js";
 import { setCredits } from "/assets/frame.js";
 import { Player } from "/assets/player.js";
+import { knownOr, noticeAbout, timeOf } from "/assets/unknown.js";
 import { Camera } from "./camera.js";
 import { Charts } from "./charts.js";
 import { comparison } from "./comparison.js";
@@ -51,7 +52,7 @@ export class Screen {
     this.player = new Player({
       start_s: least(days.map((day) => day.start_s)),
       end_s: most(days.map((day) => day.end_s)),
-      time_s: Number(address.t),
+      time_s: timeOf(address),
       speeds: [1, 10, 60, 300, 1200, 3600],
       speed: 300,
       label: (time_s) => localClock(span, time_s, true),
@@ -74,19 +75,27 @@ export class Screen {
         "div",
         { class: days.length > 1 ? "board pair" : "board" },
         this.sides.map((side) => side.element),
-        this.charts.element,
+        days.length > 1 ? this.#aside() : this.charts.element,
         this.sides.map((side) => side.details),
       ),
     );
     setCredits(stages.map(({ credit }) => credit && `Data: ${credit}`));
-    const kind = KINDS.find((name) => /^\d+$/.test(address[name]));
-    this.choose(kind ? { kind, id: Number(address[kind]) } : null);
+    const kind = KINDS.find((name) => address[name]);
+    const id = /^\d+$/.test(address[kind]) ? Number(address[kind]) : address[kind];
+    this.choose(kind ? { kind, id } : null);
+  }
+
+  /** Beside two maps, the chosen one's cards come first, so that they open in view. */
+  #aside() {
+    const cards = this.sides.map((side) => side.chosen);
+    return el("div", { class: "stack aside" }, cards, this.charts.element);
   }
 
   #options(address) {
     const colourings = [...new Set(this.sides.flatMap(({ day }) => colouringsOf(day.stage)))];
     // Where vehicles are shared, how full they are is what there is to see.
-    this.colouring = select(colourings, address.colour ?? "load", {
+    const usual = colourings.includes("load") ? "load" : "activity";
+    this.colouring = select(colourings, knownOr("colour", address.colour, colourings, usual), {
       onchange: () => {
         writeAddress({ colour: this.colouring.value });
         this.player.redraw();
@@ -114,16 +123,19 @@ export class Screen {
 
   /** A vehicle, a rider or a station as `{kind, id}`, or null. */
   choose(choice) {
+    const isNumber = Number.isInteger(choice?.id);
+    const exists = this.sides.map((side) => side.choose(isNumber ? choice : null)).some(Boolean);
+    noticeAbout("choice", choice && !exists && `There is no ${choice.kind} “${choice.id}” here.`);
     const address = Object.fromEntries(
-      KINDS.map((kind) => [kind, kind === choice?.kind ? choice.id : null]),
+      KINDS.map((kind) => [kind, exists && kind === choice.kind ? choice.id : null]),
     );
     this.number.value = address.vehicle ?? "";
     writeAddress(address);
-    for (const side of this.sides) side.choose(choice);
-    this.#load();
+    this.element.querySelector(".aside")?.scrollTo(0, 0);
+    this.load();
   }
 
-  async #load() {
+  async load() {
     this.loaded_ms = performance.now();
     await Promise.all(this.sides.map((side) => side.load()));
     this.player.redraw();
@@ -135,7 +147,7 @@ export class Screen {
     const due_ms = Math.max(this.loaded_ms + RELOAD_EVERY_MS - performance.now(), 0);
     this.reload ??= setTimeout(() => {
       this.reload = null;
-      this.#load();
+      this.load();
     }, due_ms);
   }
 

@@ -17,7 +17,8 @@ export class Side {
   /** `actions` are `choose({kind, id})` and `seek(time_s)`. `name` is null for a lone episode. */
   constructor(day, name, camera, actions) {
     Object.assign(this, { day, actions, counts: {}, card: null });
-    this.links = linksOf(day.stage, actions);
+    const titled = (title) => (name ? `${title} of ${name[0]}` : title);
+    this.links = linksOf(day.stage, actions, titled);
     this.map = new FleetMap(day.stage, camera, actions.choose);
     this.keys = new Map(
       fleet.colouringsOf(day.stage).map((colouring) => [colouring, this.#key(colouring)]),
@@ -43,7 +44,6 @@ export class Side {
       symbols,
     ];
     this.element = el("section", { class: "card side" }, parts);
-    const titled = (title) => (name ? `${title} of ${name[0]}` : title);
     this.lists = [
       new LostList(day, titled("Lost riders"), this.links),
       new StationList(day.stage, titled("Stations"), this.links),
@@ -73,7 +73,7 @@ export class Side {
     return el("ul", { class: "legend counted" }, fleet.COLOURINGS[colouring].bands.map(entry));
   }
 
-  /** Null chooses nothing, as does a vehicle or a station that this episode lacks. */
+  /** Return whether this episode has the choice. Null chooses nothing. */
   choose(choice) {
     const { day } = this;
     const { kind, id } = choice ?? {};
@@ -86,6 +86,7 @@ export class Side {
     this.chosen.hidden = !exists;
     show(this.chosen, this.card?.element);
     day.watchVehicle?.(exists && kind === "vehicle" ? id : null);
+    return exists;
   }
 
   async load() {

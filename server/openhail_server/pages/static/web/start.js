@@ -132,8 +132,10 @@ function sessionList() {
   const place = el("div", { class: "stack sessions" });
   async function update() {
     const content = await sessionsOfAllReplicas().catch(errorState);
-    // Replacing a link under the pointer or the focus would swallow the click.
-    if (!place.querySelector("a:hover, a:focus")) show(place, content);
+    const focused = place.querySelector("a:focus");
+    // Replacing a link while it is pressed would swallow the click.
+    if (!place.querySelector("a:active")) show(place, content);
+    [...place.querySelectorAll("a")].find(({ href }) => href === focused?.href)?.focus({ preventScroll: true });
     setTimeout(() => place.isConnected && update(), SESSIONS_EVERY_MS);
   }
   update();

@@ -26,8 +26,8 @@ export class VehicleCard {
     this.chart.draw([...areas, { points: pairs, colour: colour("ink") }], this.day.gaps);
     Object.assign(this, { jobs, starts_s: jobs.map((job) => job.start_s) });
     const top = this.list.firstChild?.scrollTop ?? 0;
-    if (problem) show(this.list, errorState(problem, "Its rides cannot be listed"));
-    else show(this.list, jobs.length ? this.#table() : muted("Nothing yet."));
+    const failure = problem && errorState(problem, `Its ${jobs.length ? "later " : ""}rides cannot be listed`);
+    show(this.list, jobs.length ? this.#table() : !problem && muted("Nothing yet."), failure);
     // A watched vehicle's list is renewed while it is being read.
     this.list.firstChild.scrollTop = top;
     this.rows = [...this.list.querySelectorAll("tbody tr")];

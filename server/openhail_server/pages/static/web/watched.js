@@ -81,7 +81,8 @@ export class WatchedDay {
   }
 
   async #ask(route, query) {
-    const reply = await getJson(`${this.path}/${route}`, { member: this.member, ...query }).catch(
+    const { member, episode } = this;
+    const reply = await getJson(`${this.path}/${route}`, { member, episode, ...query }).catch(
       (error) => {
         if (error.status !== 404) throw error;
       },
@@ -120,7 +121,7 @@ export class WatchedDay {
       (reply) => void rides.set(vehicle, reply),
       (error) => error,
     );
-    // Once the episode is gone from the server, the rides last fetched stand.
+    // Once the episode is gone from the server, the rides last fetched stand, but may be too few.
     const found = rides.get(vehicle);
     const jobs = (found?.request ?? []).flatMap((request, row) => {
       const [start_s, end_s] = [found.pickup_s[row], found.drop_off_s[row]];
@@ -142,7 +143,7 @@ export class WatchedDay {
       soc: soc[vehicle],
       activity: activity[vehicle],
     }));
-    return { points, jobs: jobs.sort((a, b) => a.start_s - b.start_s), problem: !found && failure };
+    return { points, jobs: jobs.sort((a, b) => a.start_s - b.start_s), problem: failure };
   }
 
   stationDay(site) {
