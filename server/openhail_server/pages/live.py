@@ -67,12 +67,13 @@ def _finish(session: FleetSession, index: int, view: View) -> None:
 
 
 def _ending(session: FleetSession, index: int, view: View) -> Ending | None:
-    _views.pop(session, None)
     if (member := _begun(session, index)) is None:
         return None
     shown = view.story(member, view.moment(member)["episode"])
     earlier = [view.previous[1]] if view.previous and view.previous[1] is not shown else []
-    return Ending(_stage(session, member, view), _frame(session, member, view), [shown, *earlier])
+    ending = Ending(_stage(session, member, view), _frame(session, member, view), [shown, *earlier])
+    view.member = view.previous = None  # The session refers to its view, and may linger.
+    return ending
 
 
 async def _look(

@@ -1,4 +1,4 @@
-"""What onlookers are shown of one env: its present moment, and the episodes that it has finished."""
+"""What onlookers are shown of one env: its present moment, and its finished episodes."""
 
 import dataclasses
 from collections import deque
