@@ -16,7 +16,8 @@ from pathlib import Path
 import duckdb
 
 from benchmarks.units import measure_unit_s
-from openhail_core.scenario.city import bundled_cities, load_city
+from openhail_core.scenario.city import bundled_city
+from openhail_core.scenario.zones import zones_of
 
 MOST_GB = 2.0
 MOST_GROWTH = 1.5
@@ -26,7 +27,8 @@ COMMAND = [sys.executable, "-c", "from openhail_cli.main import main; main()"]
 
 def generate(path: Path, rows: int, days: int) -> None:
     """Write unsorted yellow-cab rows that all lie in Manhattan, so that none is dropped early."""
-    zones = [int(id_) for id_ in load_city(bundled_cities()["manhattan-2018"]).zone_ids]
+    city = bundled_city("manhattan-2018")
+    zones = [int(id_) for id_ in city.zone_ids]
 
     def uniform(stream: int) -> str:
         return f"(hash(hash(range) // 2 + {stream}) % 1000003 / 1000003)"
@@ -40,6 +42,13 @@ def generate(path: Path, rows: int, days: int) -> None:
             f"round(40.722 + 0.06 * {uptown}, 6) AS {prefix}_latitude"
         )
 
+    if path.name.startswith("points"):
+        east, north = (f"(pickup_{axis} - dropoff_{axis})" for axis in ("longitude", "latitude"))
+        line_miles = f"sqrt((52.4 * {east}) ** 2 + (69 * {north}) ** 2)"
+    else:
+        centres = (zones_of(city).centres_km / 1.609).tolist()
+        ends = (f"{centres}[list_position({zones}, {end}LocationID)]" for end in ("PU", "DO"))
+        line_miles = f"(0.2 + list_distance({', '.join(ends)}))"
     start = f"TIMESTAMP '2019-03-01' + to_seconds(floor({days * 86_400} * {uniform(0)}))"
     style = ", TIMESTAMPFORMAT '%m/%d/%Y %I:%M:%S %p'" if path.name.startswith("ampm") else ""
     with duckdb.connect(config={"memory_limit": "200MB", "threads": 1}) as database:
@@ -47,8 +56,9 @@ def generate(path: Path, rows: int, days: int) -> None:
             f"""COPY (SELECT 1 AS VendorID, {start} AS tpep_pickup_datetime,
                 tpep_pickup_datetime + to_seconds(300 + floor(900 * {uniform(1)}))
                     AS tpep_dropoff_datetime,
-                1 AS passenger_count, round(0.5 + 4 * {uniform(2)}, 2) AS trip_distance,
+                1 AS passenger_count,
                 {end(3, "PULocationID", "pickup")}, {end(5, "DOLocationID", "dropoff")},
+                round({line_miles} * (1.1 + 0.4 * {uniform(2)}), 2) AS trip_distance,
                 1 AS payment_type, round(60 * {uniform(7)}, 2) AS fare_amount
             FROM range({rows})) TO '{path}' (FORMAT {path.suffix[1:]}{style})"""
         )

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from openhail_cli.import_streets import describe_fit
 from openhail_cli.importing import (
     READING,
     AsJson,
@@ -74,6 +75,14 @@ def import_trips(
     ] = None,
     fast_kw: FastKw = 50.0,
     level2_kw: Level2Kw = 7.2,
+    ignore_passengers: Annotated[
+        bool,
+        Option(
+            "--ignore-passengers",
+            help="Count each trip as one rider, as the pooling studies do.",
+            rich_help_panel=READING,
+        ),
+    ] = False,
     credit: Annotated[str, Option(help="The data's source, kept with the city.")] = "",
     replace: Replace = False,
     as_json: AsJson = False,
@@ -103,6 +112,7 @@ def import_trips(
         time_numbers=time_numbers,
         nodes=nodes,
         crs=crs,
+        ignore_passengers=ignore_passengers,
         decimal_mark=decimal_mark,
     )
     console = Console(stderr=True)
@@ -184,6 +194,9 @@ def _describe_trips(report: dict[str, Any]) -> str:
         lines.append(f"Speed: {min(speeds_kmh):.1f} to {max(speeds_kmh):.1f} km/h, by hour")
     if report["detour_factor"]:
         lines.append(f"Detour factor: {report['detour_factor']:.2f}")
+    if nodes := report.get("street_nodes"):
+        lines.append(f"Streets: the bundled {nodes:,} nodes, for `travel: {{streets: true}}`")
+        lines += describe_fit(report["fit"]) if report["fit"] else []
     lines += [f"Note: {note}" for note in report["notes"]]
     lines.append(
         f"Wrote {report['city']}. A scenario samples from it with `city: {report['city']}`, and "

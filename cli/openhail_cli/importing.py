@@ -17,7 +17,7 @@ Out = Annotated[Path, Option(metavar="CITY_DIR", help="The city folder to write.
 Replace = Annotated[bool, Option("--replace", help="Overwrite a city that is already there.")]
 AsJson = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 Encoding = Annotated[
-    str, Option(help="Of CSV files: utf-8, utf-16 or latin-1.", rich_help_panel=READING)
+    str, Option(help="Of CSV files: utf-8, utf-16, latin-1 or cp1252.", rich_help_panel=READING)
 ]
 DecimalMark = Annotated[
     str | None,

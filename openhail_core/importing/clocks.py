@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import date
 from functools import reduce
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from openhail_core.errors import DataError
-from openhail_core.importing import times
+from openhail_core.importing import clock_changes, times
 from openhail_core.importing.date_order import read_dates
 from openhail_core.importing.layouts import MOMENTS, Layout
 from openhail_core.importing.options import ImportOptions
@@ -18,7 +17,6 @@ from openhail_core.importing.tables import Table
 from openhail_core.importing.thousands import ANY_SIZE, Thousands
 from openhail_core.importing.time_numbers import MOST_UNDATED_DAYS, TimeNumbers, recognise
 from openhail_core.scenario.clock import DAY_S, HOUR_S
-from openhail_core.scenario.dates import DateOrder
 
 # The dates that simulators, spreadsheets and libraries give to a time that has none.
 DAYS_ZERO = (
@@ -44,12 +42,12 @@ class Clocks:
         self.selected: dict[str, str] = {}  # SQL for each array that `read` takes
         self._rows, self._table, self._layout, self._options = rows, table, layout, options
         self._moments = [moment for moment in MOMENTS if layout.has_moment(moment)]
-        self._starts = [moment for moment in self._moments if moment != "dropoff"]
+        self._starts = [moment for moment in self._moments if moment in ("request", "pickup")]
         self._day_fields = [f"{m}_date" for m in MOMENTS if f"{m}_date" in layout.columns]
         self._midnights_s = self._days_s = np.zeros(1)
         self._day_zero_s = np.nan
         self._has_undated = False
-        self._timezone: ZoneInfo | None = None
+        self._timezone = times.find_timezone(options.timezone) if options.timezone else None
 
     def copy_sql(self) -> tuple[list[str], list[str], list[str]]:
         """Return three nested select lists that split the file's times."""
@@ -66,24 +64,21 @@ class Clocks:
                 select.extend(items)
         return selects
 
-    def settle(
-        self, order: DateOrder | None, timezone: ZoneInfo | None, thousands: Thousands
-    ) -> None:
-        self._timezone = timezone
+    def settle(self, thousands: Thousands) -> None:
         for moment in self._moments:
             self.selected |= {f"{moment}_{x}": f"{moment}_{x}" for x in ("s", "offset_s")}
             self.selected[f"{moment}_undated"] = f"coalesce({moment}_undated, false)"
         self._check_clocks()
-        rows_by_day_s = self._settle_written_dates(order)
+        rows_by_day_s = self._settle_written_dates()
         dated = sum(rows for day_s, rows in rows_by_day_s.items() if times.is_possible(day_s))
         on_day_zero = self._settle_day_zero(rows_by_day_s, dated)
         if self._settle_numbers(thousands, [s for s in rows_by_day_s if times.is_possible(s)]):
             dated = self._count("{m}_s IS NOT NULL OR {m}_number IS NOT NULL")
-        self._settle_missing_dates(order, dated, on_day_zero)
+        self._settle_missing_dates(dated, on_day_zero)
         self._check_offsets()
 
-    def read(self, arrays: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the request and pickup times on the local clock, and the rides' elapsed time."""
+    def read(self, arrays: Mapping[str, np.ndarray]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Return each moment's times on the local clock, and the rides' elapsed time."""
         missing = np.full(len(arrays[f"{self._starts[0]}_s"]), np.nan)
         clock_s = dict.fromkeys(MOMENTS, missing)
         for m in self._moments:
@@ -94,10 +89,9 @@ class Clocks:
         utc_s = {moment: clock_s[moment] - offset_s[moment] for moment in ("pickup", "dropoff")}
         if self._timezone:
             for m in self._moments:
-                clock_s[m] = times.to_local_clock(clock_s[m], offset_s[m], self._timezone)
-        # The local clock may change during a ride.
-        elapsed_s = _first_known(time["dropoff"] - time["pickup"] for time in (utc_s, clock_s))
-        return clock_s["request"], clock_s["pickup"], elapsed_s
+                clock_s[m] = clock_changes.to_local_clock(clock_s[m], offset_s[m], self._timezone)
+        local_s = clock_changes.elapsed_s(clock_s["pickup"], clock_s["dropoff"], self._timezone)
+        return clock_s, _first_known([utc_s["dropoff"] - utc_s["pickup"], local_s])
 
     def _with_dates(
         self, written_s: Mapping[str, np.ndarray], arrays: Mapping[str, np.ndarray]
@@ -117,10 +111,13 @@ class Clocks:
             [np.where(times.is_possible(time_s), time_s, np.nan) for time_s in dated_s.values()]
             + [of_day_s[moment] + any_day_s for moment in self._starts]
         )
-        return {
-            m: _first_known([dated_s[m], time_s + np.round((anchor_s - time_s) / DAY_S) * DAY_S])
-            for m, time_s in of_day_s.items()
-        }
+        for m, time_s in of_day_s.items():
+            days = np.round((anchor_s - time_s) / DAY_S)
+            if m == "wanted":  # It may be most of a day ahead, but is not long before the others.
+                days = np.fmax(np.ceil((anchor_s - time_s) / DAY_S - 0.25), any_day_s / DAY_S)
+                days[time_s == 0] = np.nan  # A simulator's zero stands for none.
+            dated_s[m] = _first_known([dated_s[m], time_s + days * DAY_S])
+        return dated_s
 
     def _count(self, condition: str, moments: list[str] | None = None) -> int:
         """Count the request and pickup times that meet a condition, where {m} is the moment."""
@@ -136,15 +133,18 @@ class Clocks:
                 "pickup_date=NAME and pickup_time=NAME."
             )
 
-    def _settle_written_dates(self, order: DateOrder | None) -> Counter[float]:
-        """Read the dates that stand in the times' own cells, and count the starts on each."""
-        columns = [f"{moment}_date" for moment in self._moments]
+    def _read_dates(self, columns: list[str]) -> list[date | None]:
+        """Return the different dates in some columns, which are then selected as indices."""
         rows_by_text, codes_sql = self._rows.distinct("dates", columns)
-        days = read_dates(self._table.path, rows_by_text, order).values()
+        self.selected |= dict(zip(columns, codes_sql, strict=True))
+        return list(read_dates(self._table.path, rows_by_text, self._options.order).values())
+
+    def _settle_written_dates(self) -> Counter[float]:
+        """Read the dates that stand in the times' own cells, and count the starts on each."""
+        days = self._read_dates([f"{moment}_date" for moment in self._moments])
         if any(days):
             self._note_half_converted_dates([day for day in days if day])
         self._midnights_s = np.array([*map(_midnight_s, days), 0.0])
-        self.selected |= dict(zip(columns, codes_sql, strict=True))
         rows_by_day_s: Counter[float] = Counter()
         for m in self._starts:
             for code, day, rows in self._rows.database.execute(
@@ -235,18 +235,15 @@ class Clocks:
         )
         return kind
 
-    def _settle_missing_dates(self, order: DateOrder | None, dated: int, on_day_zero: int) -> None:
+    def _settle_missing_dates(self, dated: int, on_day_zero: int) -> None:
         undated = {
             m: self._rows.ask(f"count_if({self.selected[f'{m}_undated']})") for m in self._moments
         }
         self._has_undated = bool(on_day_zero or any(undated.values()))
         undated_starts = on_day_zero + sum(undated[moment] for moment in self._starts)
         if self._has_undated and self._day_fields:
-            columns = [f"{field}_column" for field in self._day_fields]
-            rows_by_text, codes_sql = self._rows.distinct("dates", columns)
-            days = read_dates(self._table.path, rows_by_text, order).values()
+            days = self._read_dates([f"{field}_column" for field in self._day_fields])
             self._days_s = np.array([*map(_midnight_s, days), np.nan])
-            self.selected |= dict(zip(columns, codes_sql, strict=True))
         elif undated_starts > 2 * dated and not self._options.day:
             raise DataError(
                 f"The times in {self._rows.path} have no date of their own: its first row has "

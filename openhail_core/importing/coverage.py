@@ -1,11 +1,11 @@
 """Which dates the records cover whole, and so may stand for their weekday."""
 
 from collections import defaultdict
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 
-from openhail_core.scenario.city import STRAY_DAY_SHARE
+from openhail_core.scenario.city import QUIETEST_DAY_SHARE, STRAY_DAY_SHARE
 from openhail_core.scenario.clock import HOUR_S
 
 HOURS = 24
@@ -13,6 +13,7 @@ HOURS = 24
 _CUT_SHARE = 0.8
 # and chance alone would hardly have put all of its trips in them.
 _CHANCE = 1e-6
+_MOST_DAYS_APART = 3  # as across a weekend without service
 _NOTABLE_GAP_HOURS = 6
 _TRIPS_TO_SHOW_A_GAP = 100
 
@@ -30,7 +31,26 @@ class Coverage:
         trips = {day: by_hour.sum() for day, by_hour in self._by_hour.items()}
         counts = np.sort(list(trips.values()))
         typical = counts[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
-        return sorted(day for day in trips if trips[day] >= typical * STRAY_DAY_SHARE)
+        real = {day for day in trips if trips[day] >= typical * STRAY_DAY_SHARE}
+        quiet = sorted(
+            day
+            for day in trips.keys() - real
+            if trips[day] >= typical * QUIETEST_DAY_SHARE and not self._spills_over(day)
+        )
+        # A quiet day is real if it adjoins the real ones, on either side.
+        near = range(-_MOST_DAYS_APART, _MOST_DAYS_APART + 1)
+        for day in quiet + quiet[::-1]:
+            if any(day + timedelta(apart) in real for apart in near):
+                real.add(day)
+        return sorted(real)
+
+    def _spills_over(self, day: date) -> bool:
+        """Whether the date has only the last night of the records, or the evening before them."""
+        by_hour = self._by_hour[day]
+        return any(
+            hours.sum() >= 0.9 * by_hour.sum() and day + timedelta(ahead) not in self._by_hour
+            for hours, ahead in ((by_hour[:6], 1), (by_hour[21:], -1))
+        )
 
     def pattern_days(self) -> list[date]:
         """Return the whole dates or, if there is none, those cut short."""

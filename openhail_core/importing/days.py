@@ -14,6 +14,7 @@ from openhail_core.scenario.city_format import QUARTERS_PER_DAY, day_file, write
 from openhail_core.scenario.clock import DAY_S, DAY_START_S, QUARTER_S
 
 READ_ROWS = 500_000
+_UNRECORDED = {"party": 1, "lead_s": 0}
 
 
 def _date(days_since_1970: float) -> date:
@@ -72,6 +73,13 @@ class Days:
         columns = zip(*(self._pattern_rows(patterns.pop(0)) for _ in range(7)), strict=True)
         return checksums, write_demand(city, *map(np.concatenate, columns))
 
+    def sample(self, most: int) -> np.ndarray:
+        """Return evenly spaced trips of the pattern's days, before they are written."""
+        days = self.coverage.pattern_days()
+        step = -(-sum(self.trips_by_day[day] for day in days) // most)
+        parts = [np.memmap(self._scratch / str(d), self._record, "r")[::step].copy() for d in days]
+        return np.concatenate(parts)
+
     def _column(self, day: date, field: str) -> np.ndarray:
         values = np.empty(self.trips_by_day[day], self._record[field])
         with (self._scratch / str(day)).open("rb") as file:
@@ -81,11 +89,13 @@ class Days:
         return values
 
     def _sorted_columns(self, day: date) -> Iterator[tuple[str, np.ndarray]]:
-        ties = ("party", "distance_km", "destination_zone", "origin_zone")
+        ties = ("lead_s", "party", "distance_km", "destination_zone", "origin_zone")
         order = np.lexsort([self._column(day, field) for field in (*ties, "time_s")])
         for field in self._fields:
             values = self._column(day, field)
-            is_unrecorded = values == 1 if field == "party" else np.isnan(values)
+            is_unrecorded = (
+                values == _UNRECORDED[field] if field in _UNRECORDED else np.isnan(values)
+            )
             if not is_unrecorded.all():
                 yield field, values[order]
 

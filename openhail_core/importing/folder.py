@@ -1,5 +1,6 @@
 """Writing a city folder, whole or not at all."""
 
+import re
 import shutil
 import tempfile
 import time
@@ -15,6 +16,7 @@ from openhail_core.importing.zones import Zones
 from openhail_core.scenario.city import City, Stations, load_city
 from openhail_core.scenario.city_format import (
     DEMAND_FILE,
+    ENDS_FILE,
     MANIFEST_FILE,
     MAP_FILE,
     QUARTERS_PER_WEEK,
@@ -22,7 +24,9 @@ from openhail_core.scenario.city_format import (
     write_arrays,
 )
 
-CITY_ENTRIES = {MANIFEST_FILE, MAP_FILE, DEMAND_FILE, STREETS_FILE, "days", "LICENSE"}
+CITY_ENTRIES = {MANIFEST_FILE, MAP_FILE, DEMAND_FILE, STREETS_FILE, ENDS_FILE, "days", "LICENSE"}
+# What file managers leave in a folder that was merely looked at.
+_LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|\.directory", re.IGNORECASE)
 _SCRATCH_PREFIX = ".openhail-import-"
 _LOCK_FILE = "lock"
 _LOCKED_WITHIN_S = 60
@@ -76,7 +80,7 @@ def _check_target(out: Path, replace: bool) -> None:
         return
     if not out.is_dir():
         raise DataError(f"{out} is a file. Give --out a new folder.")
-    entries = {entry.name for entry in out.iterdir()}
+    entries = {entry.name for entry in out.iterdir() if not _LITTER.fullmatch(entry.name)}
     if entries - CITY_ENTRIES or (entries and MANIFEST_FILE not in entries):
         raise DataError(f"{out} holds files that are not a city's. Give --out a new folder.")
     if entries and not replace:

@@ -10,7 +10,7 @@ from openhail_core.importing.time_numbers import TimeNumbers
 from openhail_core.importing.times import is_possible
 from openhail_core.scenario.dates import DateOrder, possible_dates
 
-ENCODINGS = ("utf-8", "utf-16", "latin-1")
+ENCODINGS = ("utf-8", "utf-16", "latin-1", "cp1252")
 DECIMAL_MARKS = ("point", "comma")
 
 
@@ -63,14 +63,18 @@ class ImportOptions:
     decimal_mark: str | None = None
     nodes: Path | None = None
     crs: str | None = None
+    ignore_passengers: bool = False
+
+    @property
+    def order(self) -> DateOrder | None:
+        return DateOrder(self.date_order) if self.date_order else None
 
     @property
     def day(self) -> datetime.date | None:
         """The date for times that have none."""
         if self.date is None:
             return None
-        orders = [DateOrder(self.date_order)] if self.date_order else DateOrder
-        days = possible_dates(str(self.date), orders)
+        days = possible_dates(str(self.date), [self.order] if self.order else DateOrder)
         day = days.pop() if len(days) == 1 else None
         if day is None or not is_possible((day - datetime.date(1970, 1, 1)).total_seconds()):
             raise DataError(f"--date is {self.date}. Give a day of 1980 to 2069, as YYYY-MM-DD.")

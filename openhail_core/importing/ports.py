@@ -14,8 +14,20 @@ from openhail_core.importing.zones import zone_key
 
 LEVELS = ("fast", "level2", "level1")
 LEVEL_FIELDS = tuple(f"{level}_ports" for level in LEVELS)
+_PORT_FIELDS = ("power_kw", "level", "plug")
 MOST_LEVEL2_KW = 22.0
-_LEVEL_WORDS = {"fast": r"dc|fast|rapid|level.?3", "level1": r"level.?1"}
+# The first that matches counts. Bare numbers are Open Charge Map's ids.
+_LEVEL_WORDS = {
+    "fast": r"dc|fast|rapid|level.?3|^3\b",
+    "level1": r"level.?1|^1\b",
+    "level2": r"level.?2|^2\b",
+}
+_PLUG_WORDS = {
+    "fast": r"ccs|combo|chademo|supercharger|(?<![a-z])dc|^(2|27|32|33)\b",
+    "level1": r"schuko|domestic|3.?pin|bs.?1363|cee.?7|nema.?5|^3\b",
+    "level2": r"\w",
+}
+_WORD_SEPARATOR = re.compile(r"[;|,+&/](?![^(]*\))")  # but not inside brackets
 
 
 @dataclass(frozen=True)
@@ -44,7 +56,7 @@ class PortReader:
     def require_ports(self) -> None:
         """Without a count, a file is readable only if its rows are plainly ports."""
         file = self._file
-        repeats = len(set(self._positions)) < len(file) and ("power_kw" in file or "level" in file)
+        repeats = len(set(self._positions)) < len(file) and any(f in file for f in _PORT_FIELDS)
         if not (self._has_counts or self._kinds or "port_id" in file or repeats):
             file.table.require_header("ports=1")
             raise DataError(
@@ -57,9 +69,10 @@ class PortReader:
         file = self._file
         if not self._has_counts or self._kinds:
             return np.zeros(len(file), bool)
-        is_one_port = (file["port_id"] != "") & np.isnan(file["ports"])
-        has_total = (self._totals > 0) & (file["ports"] != 0)
-        return ~((file["ports"] > 0) | has_total | is_one_port)
+        # A blank count is one port, except that the AFDC leaves a level without ports blank.
+        is_blank = np.isnan(file["station_ports"]) & (not any(f in file for f in LEVEL_FIELDS))
+        has_some = (self._totals > 0) | (file["port_id"] != "") | is_blank
+        return ~np.where(np.isnan(file["ports"]), has_some, file["ports"] > 0)
 
     def read(self, rows: np.ndarray) -> tuple[list[Ports], np.ndarray]:
         """Return the ports in some rows, and for each of the file's rows whether it is a repeat."""
@@ -104,7 +117,11 @@ class PortReader:
     def _connectors(self, row: int) -> list[tuple[str, float, float]]:
         file = self._file
         pairs = [(k, file[f"connectors:{k}"][row], file[f"power_kw:{k}"][row]) for k in self._kinds]
-        return [(k, count, kw) for k, count, kw in pairs if count > 0 or (count != 0 and kw > 0)]
+        return [
+            (kind, count, kw)
+            for kind, count, kw in pairs
+            if count > 0 or (count != 0 and (kw > 0 or file[f"plug:{kind}"][row]))
+        ]
 
     def _station(self, rows: list[int]) -> tuple[list[int], list[Ports]]:
         file = self._file
@@ -122,22 +139,29 @@ class PortReader:
             return distinct, self._ports_by_level(rows[0])
         ports = []
         for row in distinct:
-            listed = [
-                self._ports(row, count, kw, "level2") for _, count, kw in self._connectors(row)
+            own = [
+                self._ports(row, count, kw, self._levels(row, f"plug:{kind}")[0])
+                for kind, count, kw in self._connectors(row)
+            ] or [
+                self._ports(row, np.nan, file["power_kw"][row], level)
+                for level in self._levels(row)
             ]
-            ports += listed or [self._row_ports(row, file["ports"][row])]
+            count = file["ports"][row]
+            ports += _fastest(_share(own, count), count) if count > 0 else own
         total = 0 if "ports" in file and not has_own_counts else self._totals[rows[0]]
-        ports = _share(ports, self._totals[rows[0]])
-        return distinct, _fastest(ports, total or np.inf)
+        if not (total or self._kinds or len(distinct) > 1) and np.isnan(file["ports"][rows[0]]):
+            total = self._totals[rows[0]] or 1
+        return distinct, _fastest(_share(ports, self._totals[rows[0]]), total or np.inf)
 
     def _distinct(self, rows: list[int]) -> list[int]:
-        """Keep one row for each port id, the fastest, or else for each level and power."""
+        """Keep one row for each port id, the fastest, or else for each level, plug and power."""
         file = self._file
         first: dict[object, int] = {}
         power_kw = np.nan_to_num(file["power_kw"][rows])
         for place in np.argsort(-power_kw, kind="stable"):
             row = rows[place]
-            first.setdefault(file["port_id"][row] or (file["level"][row], power_kw[place]), row)
+            kind = file["level"][row], file["plug"][row], power_kw[place]
+            first.setdefault(file["port_id"][row] or kind, row)
         return sorted(first.values())
 
     def _ports_by_level(self, row: int) -> list[Ports]:
@@ -149,16 +173,26 @@ class PortReader:
         ]
 
     def _row_ports(self, row: int, count: float) -> Ports:
-        named = (
-            name
-            for name, words in _LEVEL_WORDS.items()
-            if re.search(words, self._file["level"][row])
-        )
-        return self._ports(row, count, self._file["power_kw"][row], next(named, "level2"))
+        return self._ports(row, count, self._file["power_kw"][row], self._levels(row)[0])
+
+    def _levels(self, row: int, plug_field: str = "plug") -> list[str]:
+        """Return a level for each kind of port that the row names, the fastest first."""
+        levels = _levels_in(self._file["level"][row], _LEVEL_WORDS)
+        plugs = _levels_in(self._file[plug_field][row], _PLUG_WORDS)
+        # A plug tells more only where the level is not given, or is not the same for all ports.
+        return (plugs if len(set(levels)) != 1 else []) or levels or ["level2"]
 
     def _ports(self, row: int, count: float, power_kw: float, level: str) -> Ports:
         is_assumed = not power_kw > 0
         return Ports(row, count, self._assumed_kw[level] if is_assumed else power_kw, is_assumed)
+
+
+def _levels_in(text: str, words_by_level: dict[str, str]) -> list[str]:
+    found = [
+        next((level for level, words in words_by_level.items() if re.search(words, part)), None)
+        for part in map(str.strip, _WORD_SEPARATOR.split(text))
+    ]
+    return sorted(filter(None, found), key=LEVELS.index)
 
 
 def _share(ports: list[Ports], total: float) -> list[Ports]:

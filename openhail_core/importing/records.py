@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from openhail_core.importing import durations
+from openhail_core.importing import durations, lengths
 from openhail_core.importing.clocks import Clocks
+from openhail_core.importing.column_names import HEADER_NAMES
 from openhail_core.importing.database import Database, run_with_progress
-from openhail_core.importing.layouts import ENDS, HEADER_NAMES, KM_PER_UNIT, recognise_layout
+from openhail_core.importing.layouts import ENDS, note_unused, recognise_layout
 from openhail_core.importing.options import ImportOptions
 from openhail_core.importing.stored_rows import StoredRows
 from openhail_core.importing.streets.source import Nodes
@@ -22,8 +22,8 @@ from openhail_core.importing.tables import (
     verify_gzip,
 )
 from openhail_core.importing.thousands import Thousands, column_mark_sql, mark_sql
+from openhail_core.importing.zones import Zones, is_swapped
 from openhail_core.scenario.clock import QUARTER_S
-from openhail_core.scenario.dates import DateOrder
 
 BATCH_ROWS = 500_000
 SAMPLE_ROWS = 10_000
@@ -33,6 +33,7 @@ USUAL = {
     "distance_km": (0, 999),
     "distance_miles": (0, 999),
     "distance_m": (50, 300_000),
+    "distance": (0, 300_000),
     **durations.USUAL,
 }
 UNIT_WORDS = {"distance_km": "km", "distance_miles": "mi|miles?", "distance_m": "m"}
@@ -53,6 +54,7 @@ class Batch:
     """Times are seconds from 1970 on the local clock. Missing and unreadable values are NaN."""
 
     request_s: np.ndarray
+    wanted_s: np.ndarray
     pickup_s: np.ndarray
     duration_s: np.ndarray
     distance_km: np.ndarray
@@ -68,8 +70,7 @@ class TripFile:
         database: Database,
         path: Path,
         mapping: Mapping[str, str],
-        encoding: str,
-        options: ImportOptions | None = None,
+        options: ImportOptions,
         nodes: Nodes | None = None,
     ) -> None:
         """Recognise the file's layout, reading only its start.
@@ -77,11 +78,14 @@ class TripFile:
         `options` gives the date, the decimal mark and what numbers count, where the file does not.
         `nodes` places the trips that name a street network's nodes.
         """
-        options = options or ImportOptions()
         self.path = path
-        self.table = open_table(database, path, is_column_name(HEADER_NAMES, mapping), encoding)
+        self.table = open_table(
+            database, path, is_column_name(HEADER_NAMES, mapping), options.encoding
+        )
+        if options.ignore_passengers:
+            mapping = {**mapping, "party": ""}
         self.layout = recognise_layout(self.table, mapping, nodes is not None)
-        self.notes: list[str] = []
+        self.notes = note_unused(self.table, self.layout)
         self.rows = 0
         self._database = database
         self._stored = StoredRows(database, path, self.first_row)
@@ -91,13 +95,11 @@ class TripFile:
         self._zone_texts = {end: [""] for end in ENDS}
         self._nodes = nodes
         self._node_degrees: dict[str, tuple[np.ndarray, np.ndarray]] = {}
-        self._duration_unit_s = np.nan
+        self._duration_unit_s = self._distance_unit_km = np.nan
         self._stored_rows = 0
         self._last_row_is_cut = False
 
-    def read(
-        self, order: DateOrder | None, timezone: ZoneInfo | None, report: Callable[[float], None]
-    ) -> None:
+    def read(self, zones: Zones | None, report: Callable[[float], None] = lambda _: None) -> None:
         """Copy the columns in use, and settle whatever takes the whole file to decide."""
         name = self._stored.name
         with reading(self.path):
@@ -108,11 +110,12 @@ class TripFile:
                 verify_gzip(self.path)
                 self._check_row_shapes()
         if self.rows:
-            self._clocks.settle(order, timezone, self._thousands)
+            self._clocks.settle(self._thousands)
             self._selected |= self._clocks.selected
             self.notes += self._clocks.notes
             self._settle_places_and_lengths()
-            self._settle_by_sample()
+            self._settle_swapped_axes(zones)
+            self._settle_by_sample(zones)
 
     def batches(self) -> Iterator[Batch]:
         for start in range(0, self._stored_rows if self.rows else 0, BATCH_ROWS):
@@ -197,8 +200,7 @@ class TripFile:
                 self._selected[field] = field
         if distance := self.layout.distance_field:
             # Rounded, so that single precision and text give the same city.
-            length = f"round({self._settled_sql(distance)}, 4)"
-            self._selected["length_km"] = f"{length} * {KM_PER_UNIT[distance]}::DOUBLE"
+            self._selected["length_in_units"] = f"round({self._settled_sql(distance)}, 4)"
         if duration := self.layout.duration_field:
             self._selected["duration_in_units"] = self._settled_sql(duration)
             self._selected["spelled_out_s"] = "spelled_out_s"
@@ -208,10 +210,31 @@ class TripFile:
         rows_sql = self._stored.records_sql
         return self._thousands.settle_sql(rows_sql, field, f"{field}_mark", column, USUAL[field])
 
-    def _settle_by_sample(self) -> None:
-        """Check the durations' unit against the first rows' times, and see if those are rounded."""
+    def _settle_swapped_axes(self, zones: Zones | None) -> None:
+        arrays, selected = self._arrays(0, SAMPLE_ROWS), self._selected
+        for end in ENDS:
+            lon, lat = f"{end}_lon", f"{end}_lat"
+            if lon in arrays and lat in arrays and is_swapped(arrays[lon], arrays[lat], zones):
+                selected[lon], selected[lat] = selected[lat], selected[lon]
+                self.notes.append(
+                    f"{self.path.name}: the {end}s' longitudes and latitudes lie on the map only "
+                    "when swapped, and are read so."
+                )
+
+    def _settle_by_sample(self, zones: Zones | None) -> None:
+        """Check the units against the first rows' times and ends, and see if times are rounded."""
         arrays = self._arrays(0, SAMPLE_ROWS)
-        request_s, pickup_s, elapsed_s = self._clocks.read(arrays)
+        clock_s, elapsed_s = self._clocks.read(arrays)
+        if self.layout.distance_field:
+            ends = self._ends(arrays)
+            degrees = np.array([axis for end in ends for axis in (end.longitude, end.latitude)])
+            zone_km = np.full(len(elapsed_s), np.nan)
+            if zones:
+                zone_km = zones.apart_km(*(zones.look_up(e.zone_texts)[e.zone_code] for e in ends))
+            self._distance_unit_km, notes = lengths.settle_unit(
+                self.table, self.layout, arrays["length_in_units"], degrees, zone_km
+            )
+            self.notes += notes
         if field := self.layout.duration_field:
             numbers = arrays["duration_in_units"]
             self._duration_unit_s = durations.unit_s(field, numbers, elapsed_s) or np.nan
@@ -224,7 +247,7 @@ class TripFile:
                     "unreadable or their unit is in doubt. Write them as H:MM:SS, or name the unit "
                     "with --column duration_s=NAME or duration_min=NAME."
                 )
-        start_s = np.fmin(request_s, pickup_s)
+        start_s = np.fmax(np.fmin(clock_s["request"], clock_s["pickup"]), clock_s["wanted"])
         start_s = start_s[np.isfinite(start_s)]
         if len(start_s) >= TRIPS_TO_SHOW_ROUNDING and not (start_s % QUARTER_S).any():
             self.notes.append(
@@ -232,31 +255,31 @@ class TripFile:
                 "requests in bursts. A sampled day spreads them out."
             )
 
+    def _ends(self, arrays: dict[str, np.ndarray]) -> list[End]:
+        ends, missing = [], np.full(len(arrays["rowid"]), np.nan)
+        for end in ENDS:
+            degrees = [arrays.get(f"{end}_{axis}", missing) for axis in ("lon", "lat")]
+            if end in self._node_degrees:
+                degrees = [of_nodes[arrays[f"{end}_node"]] for of_nodes in self._node_degrees[end]]
+            zone_code = arrays.get(f"{end}_zone", np.full(len(missing), -1))
+            ends.append(End(degrees[0], degrees[1], zone_code, self._zone_texts[end]))
+        return ends
+
     def _batch(self, arrays: dict[str, np.ndarray]) -> Batch:
         cut_off = (arrays["rowid"] == self._stored_rows - 1) & self._last_row_is_cut
         missing = np.full(len(cut_off), np.nan)
-        request_s, pickup_s, elapsed_s = self._clocks.read(arrays)
+        clock_s, elapsed_s = self._clocks.read(arrays)
         recorded_s = np.fmax(
             arrays.get("duration_in_units", missing) * self._duration_unit_s,
             arrays.get("spelled_out_s", missing),
         )
-        for end, (longitude, latitude) in self._node_degrees.items():
-            node = arrays[f"{end}_node"]
-            arrays |= {f"{end}_lon": longitude[node], f"{end}_lat": latitude[node]}
-        origin, destination = (
-            End(
-                arrays.get(f"{end}_lon", missing),
-                arrays.get(f"{end}_lat", missing),
-                arrays.get(f"{end}_zone", np.full(len(cut_off), -1)),
-                self._zone_texts[end],
-            )
-            for end in ENDS
-        )
+        origin, destination = self._ends(arrays)
         return Batch(
-            request_s=request_s,
-            pickup_s=pickup_s,
+            request_s=clock_s["request"],
+            wanted_s=clock_s["wanted"],
+            pickup_s=clock_s["pickup"],
             duration_s=durations.best_duration_s(recorded_s, elapsed_s),
-            distance_km=arrays.get("length_km", missing),
+            distance_km=arrays.get("length_in_units", missing) * self._distance_unit_km,
             origin=origin,
             destination=destination,
             cut_off=cut_off,

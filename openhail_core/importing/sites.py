@@ -1,7 +1,9 @@
 """Places on the map: candidate lots and charging stations."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +23,14 @@ from openhail_core.importing.site_files import (
     read_site_file,
 )
 from openhail_core.importing.zone_files import MAP_SUFFIXES, read_features
-from openhail_core.importing.zones import NO_ZONE, Zones, is_lon_lat, triangulate, zone_key
+from openhail_core.importing.zones import (
+    NO_ZONE,
+    Zones,
+    is_lon_lat,
+    is_swapped,
+    triangulate,
+    zone_key,
+)
 from openhail_core.scenario.city import Stations
 
 LOTS_FROM_DEMAND = 300
@@ -33,7 +42,7 @@ OTHER_FUELS = r"^(bd|cng|e85|hy|lng|lpg|rd)"
 NOT_OPEN = (
     r"^(p|t|n|no|false|0)([.,]0+)?$|plan|clos|unavailable|temporar|remov|decommission|inactive"
     r"|inoperative|construction|coming|propos|future|pending|offline|broken|fault|disabled|retired"
-    r"|delet|duplicate|maintenance|^(not|non)[\W_]|out[\W_]?of|außer"
+    r"|delet|duplicate|maintenance|^(not|non)[\W_]|out[\W_]?of|außer|wartung|geplant"
 )
 OPEN = (
     r"^(e|y|yes|true|1)([.,]0+)?$|^$|open|operati|available|active|exist|public|online|occupied"
@@ -41,11 +50,20 @@ OPEN = (
 )
 # Open Charge Map's StatusTypeID.
 NOT_OPEN_ID, OPEN_ID = r"^(30|100|150|200|210)\b", r"^$|^(0|10|20|50|75)\b"
+PRIVATE = (
+    r"^(privat|restricted|customers|residents|staff|employees|fleet|permit)"
+    r"|^(not|non|nicht)[\W_]*(public|öffentlich)"
+)
+YES, NO = r"^(y|yes|true|ja|1([.,]0+)?)$", r"^(n|no|false|nein|0([.,]0+)?)$"
+# By words in the column's name. The first is Open Charge Map's UsageTypeID.
+PRIVATE_BY_COLUMN = {"typeid": r"^[236]\b", "private": YES, "public": NO}
 
 
 def _place(
     longitude: np.ndarray, latitude: np.ndarray, zones: Zones
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    if is_swapped(longitude, latitude, zones):
+        longitude, latitude = latitude, longitude
     points_km = zones.project(longitude, latitude)
     return points_km, {
         NO_LOCATION: ~is_lon_lat(longitude, latitude),
@@ -108,11 +126,12 @@ def read_stations(
     not_open, is_open = (
         (NOT_OPEN_ID, OPEN_ID) if "typeid" in file.key("status") else (NOT_OPEN, OPEN)
     )
+    private = [words for key, words in PRIVATE_BY_COLUMN.items() if key in file.key("access")]
     faults = {
         "not electric": file.matches("fuel", OTHER_FUELS),
         **misplaced,
         "not open": file.matches("status", not_open),
-        "private": file.matches("access", "^private"),
+        "private": file.matches("access", "|".join([PRIVATE, *(private or ["^no$"])])),
         "impossible number of ports": _has_impossible_count(file),
         "no ports": reader.has_no_ports(),
         "impossible power": _has_impossible_power(file),
@@ -130,6 +149,13 @@ def read_stations(
     table = np.array(order)
     stations = Stations(table[:, :2], np.array([sites[site] for site in order]), table[:, 2])
     notes = _note_assumed_power(ports, options.power)
+    used = set(chain(*file.columns.values()))
+    for column, name in enumerate(file.table.names if notes and "power_kw" not in mapping else ()):
+        if column not in used and re.search(r"kw\b|power|leistung", name.lower()):
+            notes.append(
+                f"The column {name.strip()[:40]!r} is not used. If it holds a port's power, pass "
+                f'--column "power_kw={name.strip()[:40]}".'
+            )
     if unknown := sorted(set(file["status"][kept & ~file.matches("status", is_open)])):
         notes.append(
             f"Stations with the status {', '.join(repr(word[:40]) for word in unknown[:10])} are "

@@ -5,12 +5,15 @@ import glob
 import gzip
 import os
 import re
+import shutil
 import unicodedata
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import duckdb
 
@@ -46,6 +49,7 @@ NOT_TABLES = {
 }
 
 
+@lru_cache(maxsize=8192)
 def column_key(name: str) -> str:
     """Reduce a column's name to what case, spaces and punctuation leave unchanged."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
@@ -216,7 +220,24 @@ def open_table(
         for signature, implied in CSV_OPTIONS.items():
             if start.startswith(signature):
                 options |= implied
+        if (
+            options["encoding"].lower() in ("latin-1", "cp1252")
+            and options["compression"] != "zstd"
+        ):
+            path_sql = literal(glob.escape(_as_utf_8(database, path, start.startswith(GZIP))))
+            options = {"compression": "none", "encoding": "utf-8"}
         return _open_csv(database, path, path_sql, options, is_known)
+
+
+def _as_utf_8(database: Database, path: Path, is_gzip: bool) -> str:
+    """Copy a file beside the database. DuckDB refuses the quotes and dashes of Windows' Latin-1."""
+    ((rows,),) = database.sql("SELECT path FROM duckdb_databases() WHERE NOT internal").fetchall()
+    with (
+        (gzip.open if is_gzip else open)(path, "rt", encoding="cp1252", errors="replace") as text,
+        NamedTemporaryFile("w", encoding="utf-8", dir=Path(rows).parent, delete=False) as copy,
+    ):
+        shutil.copyfileobj(text, copy)
+    return copy.name
 
 
 def _open_parquet(database: Database, path: Path, path_sql: str) -> Table:

@@ -145,15 +145,3 @@ def find_timezone(name: str) -> ZoneInfo:
 
 def is_possible(time_s: np.ndarray | float) -> np.ndarray:
     return np.logical_and(time_s >= EARLIEST_S, time_s < LATEST_S)
-
-
-def to_local_clock(written_s: np.ndarray, offset_s: np.ndarray, timezone: ZoneInfo) -> np.ndarray:
-    """Move the times that state an offset from UTC onto the city's clock; the rest are on it."""
-    stated = np.isfinite(offset_s) & is_possible(written_s)
-    utc_s = written_s[stated] - offset_s[stated]
-    # Clocks change on a quarter-hour, so one look-up serves all the times in it.
-    quarters, inverse = np.unique(utc_s // 900, return_inverse=True)
-    ahead = [datetime.fromtimestamp(900 * quarter, timezone).utcoffset() for quarter in quarters]
-    local_s = written_s.copy()
-    local_s[stated] = utc_s + np.array(ahead, "timedelta64[s]").astype(float)[inverse]
-    return local_s

@@ -1,9 +1,9 @@
 """Estimating speed by hour and the detour factor from recorded distances and durations."""
 
 import numpy as np
-import shapely
 
 from openhail_core.importing.zones import Zones
+from openhail_core.scenario.short_trips import ends_of, line_km
 
 SLOWEST_KMH, FASTEST_KMH = 1.0, 130.0
 SHORTEST_S, LONGEST_S = 60.0, 3 * 3600.0
@@ -16,13 +16,11 @@ class TravelEstimate:
     """Both estimates are ratios of totals, so that a simulated fleet drives as far and as long."""
 
     def __init__(self, zones: Zones) -> None:
-        self._centres_km = shapely.get_coordinates(shapely.centroid(zones.shapes))
-        self._radii_km = np.sqrt(shapely.area(zones.shapes) / np.pi)
+        self._zones = zones
         self._trips_by_hour = np.zeros(24)
         self._km_by_hour = np.zeros(24)
         self._s_by_hour = np.zeros(24)
         self._road_km = self._line_km = 0.0
-        self._compared = self._implausible = 0
         self.trips_without_distance = 0
 
     def add(self, trips: np.ndarray, start_s: np.ndarray, duration_s: np.ndarray) -> None:
@@ -39,27 +37,17 @@ class TravelEstimate:
         self._km_by_hour += np.bincount(hour, road_km[timed], 24)
         self._s_by_hour += np.bincount(hour, duration_s[timed], 24)
 
-        line_km = self._straight_line_km(trips)
-        detour = road_km / line_km
-        plausible = (detour >= LEAST_DETOUR) & (detour <= MOST_DETOUR)
-        self._road_km += road_km[plausible].sum()
-        self._line_km += line_km[plausible].sum()
-        self._compared += int(np.isfinite(detour).sum())
-        self._implausible += int((np.isfinite(detour) & ~plausible).sum())
-
-    def _straight_line_km(self, trips: np.ndarray) -> np.ndarray:
-        """Return NaN where the ends are too close for their precision to say."""
-        origin, destination = trips["origin_zone"], trips["destination_zone"]
-        between_points_km = np.hypot(
-            trips["origin_x_km"] - trips["destination_x_km"],
-            trips["origin_y_km"] - trips["destination_y_km"],
+        lines_km = line_km(ends_of(trips))
+        by_zone = np.isnan(lines_km)
+        ends = (trips[f"{end}_zone"][by_zone] for end in ("origin", "destination"))
+        lines_km[by_zone] = self._zones.apart_km(*ends)
+        plausible = (
+            (lines_km >= SHORTEST_LINE_KM)
+            & (road_km >= LEAST_DETOUR * lines_km)
+            & (road_km <= MOST_DETOUR * lines_km)
         )
-        between_zones_km = np.hypot(*(self._centres_km[origin] - self._centres_km[destination]).T)
-        between_zones_km[
-            between_zones_km < self._radii_km[origin] + self._radii_km[destination]
-        ] = 0
-        line_km = np.where(np.isnan(between_points_km), between_zones_km, between_points_km)
-        return np.where(line_km >= SHORTEST_LINE_KM, line_km, np.nan)
+        self._road_km += road_km[plausible].sum()
+        self._line_km += lines_km[plausible].sum()
 
     def speed_kmh_by_hour(self) -> tuple[float, ...] | None:
         if not self._trips_by_hour.any():
@@ -84,14 +72,5 @@ class TravelEstimate:
             notes.append(
                 f"{thin_hours} of the 24 hours have fewer than {FEWEST_TRIPS_IN_AN_HOUR} timed "
                 "trips, and take the mean speed of the whole day."
-            )
-        # Streets add 20 to 50%; miles taken for km, or the reverse, leave this range.
-        if self._compared >= 10 and (
-            self._implausible > self._compared / 2
-            or not 0.95 * self._line_km <= self._road_km <= 1.9 * self._line_km
-        ):
-            notes.append(
-                "The recorded distances do not fit the map. Check their unit: --column "
-                "distance_km=NAME, distance_miles=NAME or distance_m=NAME."
             )
         return notes

@@ -9,30 +9,32 @@ from typing import Any
 import numpy as np
 
 from openhail_core.errors import DataError
-from openhail_core.importing.cleaning import clean
+from openhail_core.importing import recorded_ends
+from openhail_core.importing.cleaning import Estimate, clean
+from openhail_core.importing.column_names import KNOWN_NAMES
 from openhail_core.importing.database import Database, open_database
 from openhail_core.importing.days import Days
+from openhail_core.importing.default_map import default_zones
 from openhail_core.importing.folder import staged_city, write_map
 from openhail_core.importing.grid import grid_zones
-from openhail_core.importing.layouts import ENDS, KNOWN_NAMES
+from openhail_core.importing.layouts import ENDS, KM_PER_UNIT
 from openhail_core.importing.options import ImportOptions
 from openhail_core.importing.records import TripFile
 from openhail_core.importing.report import OUTSIDE_THE_AREA, Tally
 from openhail_core.importing.site_files import split_mapping
 from openhail_core.importing.sites import lots_from_demand, read_lots, read_stations
 from openhail_core.importing.stations import describe_stations
+from openhail_core.importing.streets.bundled import bundled_streets
 from openhail_core.importing.streets.fields import NODE_FIELDS
 from openhail_core.importing.streets.tables import read_nodes
+from openhail_core.importing.streets.timed_trips import TimedSample
 from openhail_core.importing.tables import check_fields
-from openhail_core.importing.times import find_timezone
 from openhail_core.importing.travel import TravelEstimate
 from openhail_core.importing.zone_files import read_zones
 from openhail_core.importing.zones import Zones
-from openhail_core.scenario.city import bundled_cities, load_city
+from openhail_core.scenario.city import load_city
 from openhail_core.scenario.city_format import Manifest, write_manifest
-from openhail_core.scenario.dates import DateOrder
-
-DEFAULT_CITY = "manhattan-2018"
+from openhail_core.scenario.streets import write_streets
 
 Progress = Callable[[str, float], None]
 
@@ -77,9 +79,7 @@ class _Import:
         if options.nodes:
             columns = {NODE_FIELDS[f]: name for f, name in mapping.items() if f in NODE_FIELDS}
             nodes = read_nodes(database, options.nodes, replace(options, columns=columns))
-        self.files = [
-            TripFile(database, p, mapping, options.encoding, options, nodes) for p in paths
-        ]
+        self.files = [TripFile(database, p, mapping, options, nodes) for p in paths]
         self.has_points = [file.layout.has_points(end) for file in self.files for end in ENDS]
         self.tally = Tally()
         self.notes: list[str] = []
@@ -89,7 +89,7 @@ class _Import:
         # Everything that can be refused quickly comes before the long read, unless a grid needs it.
         options = self.options
         if options.grid_km:
-            self._read_files()
+            self._read_files(None)
             zones = grid_zones(
                 lambda: chain.from_iterable(file.batches() for file in self.files),
                 options.grid_km,
@@ -110,12 +110,18 @@ class _Import:
             self.details["stations"] = tally.to_dict() | describe_stations(stations)
             self.notes += notes
         if not options.grid_km:
-            self._read_files()
+            self._read_files(zones)
 
-        days, travel = self._sort_trips(zones)
+        is_manhattan = not (options.zones or options.grid_km)
+        timed = TimedSample()
+        days, travel = self._sort_trips(zones, [timed] * is_manhattan)
         self.database.close()  # Frees its memory for the largest day.
         if lots_km is None:
             lots_km = lots_from_demand(zones, days.pickups_by_zone)
+        ends_sha256 = None
+        if any(self.has_points):
+            sample = days.sample(recorded_ends.MOST_TRIPS)
+            ends_sha256 = recorded_ends.write_ends(self.staged, zones, sample)
         day_sha256, demand_sha256 = days.write(
             self.staged, lambda share: self.progress("Writing days", share)
         )
@@ -130,9 +136,20 @@ class _Import:
             map_sha256=write_map(self.staged, zones, lots_km, stations),
             demand_sha256=demand_sha256,
             day_sha256=day_sha256,
+            ends_sha256=ends_sha256,
         )
         write_manifest(self.staged, manifest)
+        if is_manhattan:
+            self._add_streets(manifest, timed)
         return self._report(manifest, days, travel, lots_km)
+
+    def _add_streets(self, manifest: Manifest, timed: TimedSample) -> None:
+        self.progress("Fitting the streets' times", 0.0)
+        streets, self.details["fit"], notes = bundled_streets(load_city(self.staged), timed.trips)
+        write_manifest(self.staged, manifest.with_streets(write_streets(self.staged, streets)))
+        self.details["street_nodes"] = len(streets.node_km)
+        self.notes += notes
+        self.progress("Fitting the streets' times", 1.0)
 
     def _zone_source(self) -> str:
         if self.options.grid_km:
@@ -142,16 +159,14 @@ class _Import:
     def _given_zones(self) -> Zones:
         options = self.options
         if options.zones is None:
-            return Zones.of_city(load_city(bundled_cities()[DEFAULT_CITY]))
+            return default_zones()
         zones, notes = read_zones(
             options.zones, options.zone_id, options.zones_crs, ids_matter=not all(self.has_points)
         )
         self.notes += notes
         return zones
 
-    def _read_files(self) -> None:
-        timezone = find_timezone(self.options.timezone) if self.options.timezone else None
-        order = DateOrder(self.options.date_order) if self.options.date_order else None
+    def _read_files(self, zones: Zones | None) -> None:
         sizes = np.array([file.path.stat().st_size for file in self.files])
         shares = sizes / sizes.sum()
         for file, share, end in zip(self.files, shares, shares.cumsum(), strict=True):
@@ -159,11 +174,11 @@ class _Import:
             def report(done: float, share: float = share, end: float = end) -> None:
                 self.progress("Reading files", end - share * (1 - done))
 
-            file.read(order, timezone, report)
+            file.read(zones, report)
             report(1.0)
             self.notes += file.notes
 
-    def _sort_trips(self, zones: Zones) -> tuple[Days, TravelEstimate]:
+    def _sort_trips(self, zones: Zones, others: list[Estimate]) -> tuple[Days, TravelEstimate]:
         days = Days(self.staged.parent, len(zones.ids), any(self.has_points))
         travel = TravelEstimate(zones)
         rows = sum(file.rows for file in self.files)
@@ -171,14 +186,14 @@ class _Import:
         for file in self.files:
             kept_before, unmeasured_before = self.tally.rows_kept, travel.trips_without_distance
             for batch in file.batches():
-                days.add(clean(batch, zones, self.tally, travel))
+                days.add(clean(batch, zones, self.tally, travel, *others))
                 self.progress("Placing trips", self.tally.rows_read / max(rows, 1))
             kept = self.tally.rows_kept - kept_before
             unmeasured = travel.trips_without_distance - unmeasured_before
-            if file.layout.distance_field and unmeasured > kept / 2:
+            if file.layout.distance_field in KM_PER_UNIT and unmeasured > kept / 2:
                 self.notes.append(
-                    f"{file.path.name}: most distances are blank, unreadable or too long for their "
-                    f"unit. The first row has {file.first_row()}."
+                    f"{file.path.name}: most distances are blank, unreadable or not credible. The "
+                    f"first row has {file.first_row()}."
                 )
             self.details["files"].append(
                 {

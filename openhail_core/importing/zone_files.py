@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyogrio
 import pyproj
 import shapely
 
-from openhail_core.errors import DataError
+from openhail_core.errors import DataError, import_extra
 from openhail_core.importing.tables import NOT_TABLES, column_key
 from openhail_core.importing.zones import LON_LAT, Zones, local_crs, zone_key
 
@@ -55,6 +54,7 @@ def _key(value: object) -> str:
 def read_features(path: Path, crs: str | None, crs_remedy: str) -> Features:
     if not path.exists():
         raise DataError(f"{path} does not exist.")
+    pyogrio = import_extra("pyogrio", "data")
     try:
         with warnings.catch_warnings(action="ignore"):  # GDAL's remarks on repeated feature ids
             meta, ids, geometry, values = pyogrio.raw.read(

@@ -74,12 +74,11 @@ class Zones:
 
     @classmethod
     def of_city(cls, city: City) -> "Zones":
-        triangles = shapely.polygons(city.triangles_km)
-        shapes = [
-            shapely.union_all(triangles[city.triangle_zone == zone])
-            for zone in range(len(city.zone_ids))
-        ]
-        return cls(city.zone_ids, city.zone_names, np.array(shapes), city.manifest.crs)
+        rings = np.array([shapely.LinearRing(ring_km) for ring_km in city.rings_km])
+        is_shell = shapely.is_ccw(rings)  # Each is followed by its holes.
+        polygons = shapely.polygons(rings, indices=is_shell.cumsum() - 1)
+        shapes = shapely.multipolygons(polygons, indices=city.ring_zone[is_shell])
+        return cls(city.zone_ids, city.zone_names, shapes, city.manifest.crs)
 
     @cached_property
     def diagonal_km(self) -> float:
@@ -145,6 +144,18 @@ class Zones:
             found[order[near[shapely.intersects_xy(self.shapes[zone], x[near], y[near])]]] = zone
         return found
 
+    def apart_km(self, origin: np.ndarray, destination: np.ndarray) -> np.ndarray:
+        """Return the lines between zones' centres; NaN where zones are too close for it to say."""
+        centres_km, radii_km = self._discs_km
+        line_km = np.hypot(*(centres_km[origin.clip(0)] - centres_km[destination.clip(0)]).T)
+        is_apart = line_km >= radii_km[origin.clip(0)] + radii_km[destination.clip(0)]
+        return np.where(is_apart & (origin >= 0) & (destination >= 0), line_km, np.nan)
+
+    @cached_property
+    def _discs_km(self) -> tuple[np.ndarray, np.ndarray]:
+        centres_km = shapely.get_coordinates(shapely.centroid(self.shapes))
+        return centres_km, np.sqrt(shapely.area(self.shapes) / np.pi)
+
     def nearest(self, points_km: np.ndarray) -> np.ndarray:
         return shapely.STRtree(self.shapes).nearest(shapely.points(points_km))
 
@@ -162,3 +173,15 @@ class Zones:
             "ring_sizes": shapely.get_num_coordinates(rings),
             "ring_zone": polygon_zone[ring_polygon],
         }
+
+
+def is_swapped(longitude: np.ndarray, latitude: np.ndarray, zones: Zones | None) -> bool:
+    """Whether far more points lie in the zones, or else on the globe, with their axes swapped."""
+
+    def placed(x: np.ndarray, y: np.ndarray) -> int:
+        valid = is_lon_lat(x, y)
+        if zones is None:
+            return int(valid.sum())
+        return int((zones.containing(zones.project(x[valid], y[valid])) != NO_ZONE).sum())
+
+    return placed(latitude, longitude) > 10 * placed(longitude, latitude)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openhail_core.compiling import entry, inlined
-from openhail_core.scenario.city import City
+from openhail_core.scenario.city import City, RecordedEnds
 from openhail_core.scenario.clock import DAY_START_S, QUARTER_S, QUARTERS_PER_DAY
 from openhail_core.scenario.zones import Zones
 from openhail_core.schema.records import REQUEST
@@ -183,7 +183,28 @@ def draw_ranked(
         piece = requests[start : start + _PIECE]
         uniforms = random.random(len(piece) * UNIFORMS_PER_REQUEST)
         fill_requests(day, shapes, ranks[start : start + _PIECE], uniforms, found, piece)
+        if ends := city.recorded_ends:
+            origin, destination = found[1:, : len(piece)].astype(np.int64)
+            pair = origin * len(city.zone_ids) + destination
+            _move_to_recorded_ends(ends, pair, uniforms.reshape(len(piece), -1)[:, 1:], piece)
     return requests
+
+
+def _move_to_recorded_ends(
+    ends: RecordedEnds, pair: np.ndarray, uniforms: np.ndarray, requests: np.ndarray
+) -> None:
+    """Put each request near the ends of a recorded trip between its zones, if there is one.
+
+    Riders in neighbouring zones are closer to each other than points spread evenly over them are.
+    """
+    first, stop = (ends.pair.searchsorted(pair, side) for side in ("left", "right"))
+    rows = np.flatnonzero(stop > first)
+    uniforms = uniforms[rows]
+    trip = first[rows] + (uniforms[:, 0] * (stop - first)[rows]).astype(np.int64)
+    angle, radius_km = 2 * np.pi * uniforms[:, 1:3], ends.scatter_km[trip] * uniforms[:, 3:5] ** 0.5
+    for axis, (name, turn) in enumerate((("x", np.cos), ("y", np.sin))):
+        placed_km = ends.ends_km[trip, :, axis] + radius_km * turn(angle)
+        requests[f"origin_{name}_km"][rows], requests[f"destination_{name}_km"][rows] = placed_km.T
 
 
 def join(parts: list[np.ndarray]) -> np.ndarray:

@@ -5,13 +5,16 @@ from datetime import date
 from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from openhail_core.errors import DataError
 from openhail_core.scenario.city_format import (
     DEMAND_FILE,
+    ENDS_FILE,
     LARGEST_PARTY,
+    LONGEST_LEAD_S,
     LONGEST_TRIP_KM,
     MANIFEST_FILE,
     MAP_FILE,
@@ -25,8 +28,10 @@ from openhail_core.scenario.city_format import (
 )
 from openhail_core.scenario.streets import StreetNetwork, read_streets
 
-# A date with under this share of the usual trips holds only strays.
+# A date with under this share of the usual trips is quiet, or holds only strays.
 STRAY_DAY_SHARE = 0.1
+# No real day is quieter than this.
+QUIETEST_DAY_SHARE = 0.005
 POINT_FIELDS = ("origin_x_km", "origin_y_km", "destination_x_km", "destination_y_km")
 RECORDED_TRIP = np.dtype(
     [
@@ -36,6 +41,7 @@ RECORDED_TRIP = np.dtype(
         *((field, np.float64) for field in POINT_FIELDS),
         ("distance_km", np.float64),
         ("party", np.int32),
+        ("lead_s", np.float64),
     ]
 )
 
@@ -45,6 +51,14 @@ class Stations:
     position_km: np.ndarray  # (S, 2)
     posts: np.ndarray  # (S,) int32, at least 1
     power_kw: np.ndarray  # (S,) of each post
+
+
+class RecordedEnds(NamedTuple):
+    """A sample of the trips that have coordinates, sorted by their pairs of zones."""
+
+    pair: np.ndarray  # (n,) the origin's zone times the number of zones, plus the destination's
+    ends_km: np.ndarray  # (n, 2 ends, 2)
+    scatter_km: np.ndarray  # (n, 2 ends) how far a sampled end may lie from it, within its zone
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,6 +99,24 @@ class City:
         entry = self.manifest.streets
         return read_streets(self.folder, entry) if entry else None
 
+    @cached_property
+    def recorded_ends(self) -> RecordedEnds | None:
+        """Read and checked at first use."""
+        if not self.manifest.ends_sha256:
+            return None
+        file = ArrayFile(self.folder, ENDS_FILE, self.manifest.ends_sha256)
+        ends_km, zones = file.floats("ends_km", (None, 2, 2)), len(self.zone_ids)
+        origin, destination = (
+            file.integers(end, len(ends_km), 0, zones - 1) for end in ("origin", "destination")
+        )
+        pair = origin.astype(np.int64) * zones + destination
+        file.require((np.diff(pair) >= 0).all(), "trips are out of order")
+        scatter_km = file.floats("scatter_km", (len(pair), 2), 0)
+        low_km, high_km = np.array(self.area_km).T
+        beyond_km = np.maximum(low_km - ends_km, ends_km - high_km) + scatter_km[..., None]
+        file.require(beyond_km.max() < 1e-7, "an end lies outside the zones")
+        return RecordedEnds(pair, ends_km, scatter_km)
+
     def zone_outlines(self) -> list[list[np.ndarray]]:
         """Return each zone's closed rings in km: shells anticlockwise, holes clockwise."""
         outlines: list[list[np.ndarray]] = [[] for _ in self.zone_ids]
@@ -93,11 +125,12 @@ class City:
         return outlines
 
     def recorded_trips(self, day: date) -> np.ndarray:
-        """Return the trips requested on a calendar date, as `RECORDED_TRIP` sorted by time.
+        """Return the trips wanted on a calendar date, as `RECORDED_TRIP` sorted by time.
 
         `time_s` is on the local clock, from midnight. Points are NaN where the record has only a
         zone, and the distance where it was not recorded or is not credible. `party` is the
-        number of riders, and 1 where they were not counted.
+        number of riders, and 1 where they were not counted. A booked trip's `time_s` is its wanted
+        time, and `lead_s` is how long before that it was booked; for any other trip it is 0.
         """
         if day not in self.manifest.day_sha256:
             return np.empty(0, RECORDED_TRIP)
@@ -115,6 +148,8 @@ class City:
             )
         counted = "party" in file
         trips["party"] = file.integers("party", len(trips), 1, LARGEST_PARTY) if counted else 1
+        booked = "lead_s" in file
+        trips["lead_s"] = file.floats("lead_s", trips.shape, 0, LONGEST_LEAD_S) if booked else 0
         return trips
 
 

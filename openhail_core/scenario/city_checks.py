@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openhail_core.errors import ScenarioError
-from openhail_core.scenario.city import STRAY_DAY_SHARE, City
+from openhail_core.scenario.city import QUIETEST_DAY_SHARE, City
 from openhail_core.scenario.clock import DAY_S, DAY_START_S, HOUR_S
 from openhail_core.scenario.settings import Scenario
 
@@ -92,7 +92,7 @@ def _warn_of_unrecorded_hours(scenario: Scenario, first: datetime.date) -> None:
 def _covered_s(city: City, ordinal: int) -> tuple[float, float]:
     """The part of a date that the records cover, in seconds from its midnight."""
     before, today, after = (recorded_date(city, ordinal + ahead) for ahead in (-1, 0, 1))
-    least_trips = STRAY_DAY_SHARE * city.trips_per_day
+    least_trips = QUIETEST_DAY_SHARE * city.trips_per_day
     # A file that ends in the small hours leaves few trips on its last date.
     ends_here = before.trips >= least_trips and today.last_s < 2 * DAY_START_S
     if today.trips < least_trips and not ends_here:

@@ -5,7 +5,7 @@ A folder holds `city.json` (the manifest), `map.npz` (zones, lots and stations),
 `days/YYYY-MM-DD.npz`. The manifest has a checksum of every other file.
 
 Version 2 adds `streets.npz`. Version 3 adds `ends.npz` (a sample of the trips' recorded ends), the
-days' wanted times, and the streets' marks for boarding and spread of times. Each is optional, so an
+days' bookings, and the streets' marks for boarding and spread of times. Each is optional, so an
 older city is read as it is.
 """
 
@@ -33,6 +33,7 @@ ENDS_FILE = "ends.npz"
 QUARTERS_PER_DAY = 96
 QUARTERS_PER_WEEK = 7 * QUARTERS_PER_DAY
 LONGEST_TRIP_KM = 1000.0
+LONGEST_LEAD_S = 366 * 86_400.0
 LARGEST_PARTY = 16  # a minibus
 FARTHEST_KM = 1e6
 

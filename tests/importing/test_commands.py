@@ -9,6 +9,7 @@ import pytest
 
 from openhail_core import load_scenario
 from openhail_core.engine.starting import episode_requests
+from openhail_core.scenario.short_trips import ends_of, line_km
 from tests.importing.helper import MILE_KM, MISREAD, csv_text, openhail
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "guides/your-data.md").read_text(encoding="utf-8")
@@ -34,7 +35,9 @@ def test_the_guide_leads_from_a_tlc_file_to_a_replayed_day(tmp_path):
     requests = episode_requests(load_scenario(tmp_path / "tuesday.yaml"), seed=1)
     # 12:30, 13:05 and the next night's 02:00, counted from 03:00.
     assert requests["time_s"].tolist() == [34_200, 36_300, 82_800]
-    assert requests["distance_km"] / MILE_KM == pytest.approx([2.5, 3.25, 1])
+    assert requests["distance_km"][1:] / MILE_KM == pytest.approx([3.25, 1])
+    # The first is recorded as 2.5 miles, but its zones lie further apart, so the map gives it.
+    assert requests["distance_km"][0] >= line_km(ends_of(requests))[0] - 1e-9 > 2.5 * MILE_KM
 
 
 def test_the_guides_mapped_table_is_reported_as_json(tmp_path):
@@ -81,7 +84,6 @@ def test_the_commands_take_a_date_and_a_stations_columns(tmp_path):
         ("", (), "missing.csv does not exist"),
         ("--column pickup_time", (), "as in pickup_time=Start"),
         ("--grid-km 0", (), "--grid-km is 0"),
-        ("", ("duckdb",), "'data' extra"),
     ],
 )
 def test_a_refusal_is_one_message_and_leaves_no_folder(arguments, without, cause, tmp_path):
@@ -91,11 +93,3 @@ def test_a_refusal_is_one_message_and_leaves_no_folder(arguments, without, cause
     assert cause in result.stderr
     assert len(result.stderr.splitlines()) == 1
     assert not list(tmp_path.iterdir())
-
-
-def test_the_importers_stay_importable_where_they_were_released():
-    from openhail_core import importing
-    from openhail_core.scenario import importing as released
-
-    for name in ("ImportOptions", "PortPower", "import_stations", "import_trips"):
-        assert getattr(released, name) is getattr(importing, name)

@@ -11,7 +11,6 @@ from openhail_core.errors import DataError
 from openhail_core.importing.database import open_database
 from openhail_core.importing.options import ImportOptions
 from openhail_core.importing.records import TripFile
-from openhail_core.importing.times import find_timezone
 from tests.importing.helper import MILE_KM, MISREAD, run_import
 
 DAY = date(2024, 3, 15)
@@ -33,8 +32,8 @@ def read(tmp_path_factory):
         path = folder / "trips.csv"
         path.write_text("".join(separator.join(line) + "\n" for line in lines), encoding="utf-8")
         options = ImportOptions(**options or {})
-        files.append(file := TripFile(database, path, options.columns, "utf-8", options))
-        file.read(None, options.timezone and find_timezone(options.timezone), lambda share: None)
+        files.append(file := TripFile(database, path, options.columns, options))
+        file.read(None)
         return next(file.batches())
 
     def dated(columns):

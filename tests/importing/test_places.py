@@ -203,13 +203,15 @@ def test_stations_can_be_added_in_place_and_a_bad_file_changes_nothing(tmp_path)
     file = tmp_path / "stations.csv"
     for content, cause in [
         ("lat,lon\n40.71,-74.01", "no column of ports"),
-        ("lon,lat,ports\n40.71,-74.01,2", "outside the area: 1"),
+        ("lon,lat,ports\n-73.5,40.71,2", "outside the area: 1"),
         ("name,ports\nA,2", "no longitude or latitude column"),
     ]:
         file.write_text(content)
         with pytest.raises(DataError, match=cause):
             import_stations(file, old.folder, old.folder, replace=True)
     assert load_city(old.folder) is old
+    file.write_text("lon,lat,ports\n40.71,-74.01,2")  # The map shows that these are swapped.
+    assert import_stations(file, old.folder, tmp_path / "swapped")["posts"] == 2
 
     file.write_text(AFDC)
     import_stations(file, old.folder, old.folder, replace=True)

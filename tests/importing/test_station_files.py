@@ -57,13 +57,69 @@ def test_hives_names_are_known(read):
 
 
 def test_other_names_are_mapped(read):
+    columns = {"latitude": "Nord", "longitude": "Ost", "ports": "Punkte", "power_kw": "Leistung"}
     with pytest.raises(DataError, match="--column longitude=NAME --column latitude=NAME"):
-        read("stations-german-names.csv")
+        read("Nord,Ost,Punkte,Leistung", "2,22")
 
+    assert read("Nord,Ost,Punkte,Leistung", "2,22", columns=columns)[0] == {22: 2}
     assert read("stations-german-names.csv", columns=GERMAN)[0] == {22: 2}
+    assert read("stations-german-names.csv")[0] == {22: 2}
+
+
+@pytest.mark.parametrize(
+    ("column", "public", "private"),
+    [
+        ("UsageTypeID", ["1", "4", "5", "7", "0", ""], ["2", "3", "6.0"]),
+        ("UsageType", ["Public - Notice Required"], ["Privately Owned", "Private - For Staff"]),
+        ("access", ["yes", "permissive"], ["no", "customers", "Restricted", "Not public"]),
+        ("is_public", ["TRUE", "1", ""], ["FALSE", "0"]),
+        ("Private", ["no", "0"], ["yes", "1"]),
+    ],
+)
+def test_private_stations_are_dropped_and_counted(read, column, public, private):
+    posts, dropped, _ = read(f"lat,lon,ports,kw,{column}", *(f"1,22,{x}" for x in public + private))
+
+    assert (posts, dropped) == ({22: len(public)}, {"private": len(private)})
+
+
+def test_a_column_of_powers_that_is_not_used_is_pointed_out(read):
+    assert (
+        "'Rated output (kW)' is not used" in read("lat,lon,ports,Rated output (kW)", "2,50")[2][1]
+    )
 
 
 LAYOUTS = {
+    "the german register since 2024": (
+        [
+            "Breitengrad,Längengrad,Anzahl Ladepunkte,Nennleistung Ladeeinrichtung [kW],"
+            "Steckertypen1,Nennleistung Stecker1,Steckertypen2,Nennleistung Stecker2",
+            '2,172,DC Fahrzeugkupplung Typ Combo 2 (CCS); DC CHAdeMO,150; 62.5,AC Typ 2,"22; 3,7"',
+            "1,11,AC Typ 2 Steckdose,11,,",
+            "2,,DC CHAdeMO,,AC Typ 2 Steckdose; AC Schuko,",
+        ],
+        {150: 1, 22: 1, 11: 1, 50: 1, 7.2: 1},
+    ),
+    "a column for each port's power": (
+        ["lat,lon,ports,Port 1 kW,Port 2 kW", "2,150,22", "3,11,", ",50,43"],
+        {150: 1, 22: 1, 11: 3, 50: 1, 43: 1},
+    ),
+    "powers listed in a cell": (
+        ["lat,lon,ports,power_kw", "2,150 kW / 22 kW", "3,11", "1,50;43"],
+        {150: 1, 22: 1, 11: 3, 50: 1},
+    ),
+    "plugs in place of powers": (
+        [
+            "lat,lon,ports,connector_type",
+            *("4,CCS (Type 2)", "2,Type 2 (Socket Only)", "3,CCS; CHAdeMO; Type 2", "1,Schuko"),
+        ],
+        {50: 6, 7.2: 3, 1.4: 1},
+    ),
+    "a power outranks the plug": (["lat,lon,ports,plug,kw", "2,CCS; Type 2,150"], {150: 2}),
+    "open charge map's plugs by id": (
+        ["lat,lon,ID,Quantity,ConnectionTypeID", "1,2,33", "1,1,25", "2,,2"],
+        {50: 3, 7.2: 1},
+    ),
+    "a blank count": (["lat,lon,ports,plug", ",CCS; CHAdeMO", ",", "0,CCS"], {50: 1, 7.2: 1}),
     "a port with two connectors is one": (
         [BY_PORT, "1,1,2,0,,1,350,1,50,0,0", "1,1,2,0,,1,,0,,0,", "1,1,2,1,6.5,0,,0,,0,"],
         {350: 1, 50: 1, 6.5: 1},

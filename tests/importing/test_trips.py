@@ -157,11 +157,12 @@ def test_speed_is_total_distance_over_total_time_in_each_hour(tmp_path):
     assert city.detour_factor == pytest.approx(3 * MILE_KM / 3.379, abs=0.002)
 
 
-@pytest.mark.parametrize(("distance", "warned"), [(2.7, False), (4.4, True), (4400, True)])
-def test_distances_in_the_wrong_unit_are_pointed_out(distance, warned, tmp_path):
-    report, _ = run_import(tmp_path, csv_text(trips=[(TRIPS[0][0], 20, distance, 4, 236)] * 10))
+@pytest.mark.parametrize(("distance", "km"), [(2.7, 2.7 * MILE_KM), (4.4, 4.4), (4400, 4.4)])
+def test_the_zones_show_the_unit_of_a_trip_distance(distance, km, tmp_path):
+    report, city = run_import(tmp_path, csv_text(trips=[(TRIPS[1][0], 20, distance, 4, 236)] * 10))
 
-    assert any("unit" in note for note in report["notes"]) == warned
+    assert city.recorded_trips(DAY)["distance_km"] == pytest.approx([km] * 10)
+    assert any("are read as" in note for note in report["notes"]) == (distance > 4)
 
 
 def test_stray_dates_do_not_lower_the_daily_volume(tmp_path):

@@ -13,11 +13,9 @@ from openhail_core.importing.options import ImportOptions
 from openhail_core.importing.records import TripFile
 from openhail_core.importing.report import Tally
 from openhail_core.importing.streets.source import Nodes
-from openhail_core.importing.times import find_timezone
 from openhail_core.importing.travel import LONGEST_S, SHORTEST_S
 from openhail_core.importing.zones import Zones
 from openhail_core.scenario.clock import DAY_S
-from openhail_core.scenario.dates import DateOrder
 
 MOST_TRIPS = 150_000
 UNTIMED = "no duration from 1 minute to 3 hours"
@@ -71,16 +69,11 @@ def read_timed_trips(
     """Return up to `MOST_TRIPS` of `TIMED_TRIP` in random order, the rows' tally, and notes."""
     if len({path.resolve() for path in paths}) < len(paths):
         raise DataError("Name each trip file only once, or held-out trips would also be fitted.")
-    files = [
-        TripFile(database, path, options.columns, options.encoding, options, nodes)
-        for path in paths
-    ]
-    timezone = find_timezone(options.timezone) if options.timezone else None
-    order = DateOrder(options.date_order) if options.date_order else None
+    files = [TripFile(database, path, options.columns, options, nodes) for path in paths]
     tally = Tally()
     sample = TimedSample()
     for file in files:
-        file.read(order, timezone, lambda share: None)
+        file.read(zones)
         for batch in file.batches():
             clean(batch, zones, tally, sample)
     tally.dropped += Counter({UNTIMED: sample.untimed})
