@@ -40,10 +40,8 @@ def _read_in_one_order(
     readings = {way: {text: parse_date(text, way) for text in rows_by_text} for way in DateOrder}
     month_first, day_first = readings.values()
     differing = sorted(text for text in rows_by_text if month_first[text] != day_first[text])
-    only = {
-        DateOrder.MONTH_FIRST: [text for text in differing if not day_first[text]],
-        DateOrder.DAY_FIRST: [text for text in differing if not month_first[text]],
-    }
+    one_way = [text for text in differing if not (month_first[text] and day_first[text])]
+    only = {way: [text for text in one_way if readings[way][text]] for way in DateOrder}
     proven = [way for way in DateOrder if only[way]]
     remedy = "Pass --date-order month-first or --date-order day-first."
     if order is not None:

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 from openhail_core.importing.coverage import Coverage
 from openhail_core.importing.folder import write_demand
@@ -30,7 +31,7 @@ class Days:
         self._trips_by_simulated_day: Counter[int] = Counter()
         self.pickups_by_zone = np.zeros(zones, np.int64)
         self._scratch = scratch
-        self._zones = zones
+        self._zones, self._counts_shape = zones, (QUARTERS_PER_DAY, zones**2)
         self._fields = [f for f in RECORDED_TRIP.names or () if has_points or f not in POINT_FIELDS]
         self._record = np.dtype([(field, RECORDED_TRIP[field]) for field in self._fields])
 
@@ -61,17 +62,17 @@ class Days:
     def write(self, city: Path, report: Callable[[float], None]) -> tuple[dict[date, str], str]:
         """Write each day and the weekly pattern, and return their checksums."""
         checksums = {}
-        patterns = [_Counts() for _ in range(7)]
+        patterns = [sparse.csr_array(self._counts_shape, dtype=np.int32) for _ in range(7)]
         written, pattern_days = 0, set(self.coverage.pattern_days())
         for day in sorted(self.trips_by_day):
             checksums[day] = write_arrays(city / day_file(day), self._sorted_columns(day))
             if day in pattern_days:
-                patterns[day.weekday()].add(self._pattern_keys(day))
+                patterns[day.weekday()] += self._counts(day)
             (self._scratch / str(day)).unlink()
             written += self.trips_by_day[day]
             report(written / self.trips_by_day.total())
-        columns = zip(*(self._pattern_rows(patterns.pop(0)) for _ in range(7)), strict=True)
-        return checksums, write_demand(city, *map(np.concatenate, columns))
+        week = sparse.vstack(patterns).tocoo()
+        return checksums, write_demand(city, week.row, *np.divmod(week.col, self._zones), week.data)
 
     def sample(self, most: int) -> np.ndarray:
         """Return evenly spaced trips of the pattern's days, before they are written."""
@@ -99,42 +100,9 @@ class Days:
             if not is_unrecorded.all():
                 yield field, values[order]
 
-    def _pattern_keys(self, day: date) -> np.ndarray:
-        keys = (self._column(day, "time_s") // QUARTER_S).astype(np.int64)
-        keys += day.weekday() * QUARTERS_PER_DAY
-        for field in ("origin_zone", "destination_zone"):
-            keys *= self._zones
-            keys += self._column(day, field)
-        return keys
-
-    def _pattern_rows(self, pattern: "_Counts") -> list[np.ndarray]:
-        keys, counts = pattern.merged()
-        destination = (keys % self._zones).astype(np.int32)
-        keys //= self._zones
-        origin = (keys % self._zones).astype(np.int32)
-        return [(keys // self._zones).astype(np.int16), origin, destination, counts]
-
-
-class _Counts:
-    """How often each key occurs. Merging only when the backlog doubles keeps the time linear."""
-
-    def __init__(self) -> None:
-        self._keys = [np.empty(0, np.int64)]
-        self._counts = [np.empty(0, np.int32)]
-
-    def add(self, keys: np.ndarray) -> None:
-        distinct, counts = np.unique(keys, return_counts=True)
-        self._keys.append(distinct)
-        self._counts.append(counts.astype(np.int32))
-        if sum(map(len, self._keys)) > 2 * len(self._keys[0]):
-            self.merged()
-
-    def merged(self) -> tuple[np.ndarray, np.ndarray]:
-        keys, counts = np.concatenate(self._keys), np.concatenate(self._counts)
-        if sum(len(part) > 0 for part in self._keys) > 1:
-            order = np.argsort(keys, kind="stable")
-            keys, counts = keys[order], counts[order]
-            first = np.flatnonzero(np.diff(keys, prepend=-1))
-            keys, counts = keys[first], np.add.reduceat(counts, first, dtype=np.int32)
-        self._keys, self._counts = [keys], [counts]
-        return keys, counts
+    def _counts(self, day: date) -> sparse.csr_array:
+        """Count a day's trips by quarter-hour and pair of zones."""
+        pair = self._column(day, "origin_zone") * np.int64(self._zones)
+        pair += self._column(day, "destination_zone")
+        quarter = (self._column(day, "time_s") // QUARTER_S).astype(np.int32)
+        return sparse.csr_array((np.ones_like(quarter), (quarter, pair)), self._counts_shape)
