@@ -50,7 +50,7 @@ demo: $(or $(wildcard $(INSTALLED)),$(INSTALLED_FOR_DEMO))
 
 # Compiled once first, or every worker would compile at the same time.
 test: $(INSTALLED)
-	$(BIN)/python scripts/compile_kernels.py
+	$(BIN)/openhail compile
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 coverage: export COVERAGE_FILE := $(CURDIR)/.coverage

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     from openhail_core.scenario.settings import Scenario
     from openhail_core.schema.summary import Summary
     from openhail_core.setups.vehicles import parallel_env
-    from openhail_core.simulation import simulate, warm_up
+    from openhail_core.simulation import simulate
+    from openhail_core.warming import warm_up
 
 # Loaded on first use, so that a remote client never pays for importing Numba.
 _HOMES = {
@@ -48,7 +49,7 @@ _HOMES = {
     "reposition_mask": "env.masks",
     "simulate": "simulation",
     "upper_bound": "experiments.bound.solving",
-    "warm_up": "simulation",
+    "warm_up": "warming",
 }
 
 __all__ = [

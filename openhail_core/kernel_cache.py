@@ -36,6 +36,7 @@ SHARED_SOURCES = (
     "scenario/clock.py",
     "schema/codes.py",
     "schema/fares.py",
+    "schema/ledger.py",
     "schema/records.py",
 )
 # What the kernels of one folder draw on besides.

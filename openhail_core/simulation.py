@@ -66,6 +66,7 @@ def run_episode(
     if keeps_log:
         episode.start_log()
     episode.reset(seed)
+    episode.progress = progress
     if built_in and hasattr(controller, "drive"):
         controller.drive(episode, progress)
     while episode.running:
@@ -96,17 +97,6 @@ def play(
             progress(float(observation["time"]))
     env_s = time.perf_counter() - started_s - agent_s
     summary = env.unwrapped.summary()
-    warn_of_lost_unseen(env.unwrapped.scenario, summary.requests_lost_unseen)
+    if not isinstance(env.unwrapped, OpenhailEnv):  # which warns by itself
+        warn_of_lost_unseen(env.unwrapped.scenario, summary.requests_lost_unseen)
     return Played(summary, agent_s, env_s)
-
-
-def warm_up() -> None:
-    """Compile the engine, or load it from the cache, so that no later call waits for that."""
-    scenario = load_scenario(
-        {"demand": {"requests_per_day": 2, "uniform_origins": 1}, "fleet": {"vehicles": 2}}
-    )
-    env = OpenhailEnv(scenario)
-    play(env, "random", seed=0)
-    env.assignment_mask()
-    env.scene()
-    env.check_state()

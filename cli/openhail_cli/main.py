@@ -8,6 +8,7 @@ import typer
 
 from openhail_cli import (
     benchmark,
+    compiling,
     experiment,
     export,
     import_streets,
@@ -26,6 +27,7 @@ app = typer.Typer(
 app.add_typer(rail.app, name="rail")
 app.command()(run.demo)
 app.command()(run.run)
+app.command("compile")(compiling.compile_kernels)
 app.command()(export.export)
 app.command()(serve.serve)
 app.command()(experiment.experiment)

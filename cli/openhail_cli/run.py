@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from openhail_cli.summary_table import print_summary
-from openhail_cli.waiting import compile_notice, episode_progress
+from openhail_cli.waiting import compile_notice, compile_progress, episode_progress
 
 if TYPE_CHECKING:
     from openhail_core import Summary
@@ -71,14 +71,13 @@ def demo(
     scenario: Scenario = "manhattan-100", controller: Controller = "nearest", seed: Seed = 0
 ) -> None:
     """Start a server, and have a remote env drive a day of Manhattan demand on it."""
-    from openhail_core import load_scenario, warm_up
+    from openhail_core import warming
     from openhail_server.launch import local_server
 
     look_for_controllers_here()
-    load_scenario(scenario)
     # Compiled here, where the user can be told; the server then loads it from the cache.
-    with compile_notice():
-        warm_up()
+    with compile_progress() as progress:
+        warming.warm_up(scenario, parts=warming.CORE, progress=progress)
     with local_server() as url:
         print(f"Started a server at {url}.", file=sys.stderr)
         played = _play_remotely(url, scenario, controller, seed)

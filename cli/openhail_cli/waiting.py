@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
 if TYPE_CHECKING:
     from openhail_core.scenario.keys import Horizon
 
 _PROGRESS_STEPS = 200
+_COMPILING = "Compiling the engine. This takes a while; later runs reuse the result."
 
 
 @contextmanager
@@ -24,15 +25,33 @@ def compile_notice() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.given:
                 self.given = True
-                Console(stderr=True).print(
-                    "Compiling the engine. This takes a while; later runs reuse the result."
-                )
+                Console(stderr=True).print(_COMPILING)
 
         def on_end(self, _: Any) -> None:
             pass
 
     with event.install_listener("numba:compile", Notice()):
         yield
+
+
+@contextmanager
+def compile_progress() -> Iterator[Callable[[int, int], None]]:
+    """Yield a function to call with how many of how many parts are compiled."""
+    console = Console(stderr=True)
+    columns = SpinnerColumn(), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", visible=False)
+
+        def show(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total, visible=True)
+            if not done:
+                console.print(_COMPILING)
+            elif not console.is_terminal:
+                console.print(f"Compiled {done} of {total} parts.")
+
+        yield show
 
 
 @contextmanager

@@ -12,6 +12,5 @@ decisions:
   on_charge_end: false
   clock_s: 900
   max_gap_s: null
-  request_slots: 1
   keep_requests: false
   strict: false

@@ -24,9 +24,9 @@ from openhail_core.engine.travel.snapping import snap_requests, snap_rows
 from openhail_core.engine.world import World, world_of
 from openhail_core.sampling.disruptions import DISRUPTION
 from openhail_core.scenario.settings import Scenario
-from openhail_core.schema.records import DECISION, REQUEST, RIDER, STRETCH
+from openhail_core.schema.records import DECISION, ENTRY, PLANNED_STOP, REQUEST, RIDER, STRETCH
 
-NO_LOGS = Logs(np.empty(0, STRETCH), np.empty(0, DECISION), np.empty(0))
+NO_LOGS = Logs(*(np.empty(0, rows) for rows in (STRETCH, ENTRY, PLANNED_STOP, DECISION, float)))
 
 
 class Records:
@@ -35,7 +35,8 @@ class Records:
     def __init__(self, scenario: Scenario) -> None:
         travel = world_of(scenario).travel
         added = seam.row_fields(travel)
-        self.has_nodes = bool(added.place.names)
+        self.kind = scenario.engine_kind
+        self.has_nodes = self.kind.has_nodes
         self.request = extended(REQUEST, added.request)
         self.vehicle = extended(VEHICLE, added.course)
         self.location = extended(LOCATION, added.place)
@@ -51,7 +52,6 @@ class Records:
             "surges": DISRUPTION,
             "outages": DISRUPTION,
         }
-        self.kind = type(travel), scenario.has_stops  # The engine is compiled once for each kind.
 
 
 def placed_requests(scenario: Scenario, records: Records, requests: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The Python side of the engine: holds one episode's state, and calls the kernels on it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from openhail_core.compiling import direct
-from openhail_core.engine import rehearsal, starting, step
+from openhail_core.engine import observed_state, rehearsal, starting, step
 from openhail_core.engine.allocation import Records
 from openhail_core.engine.autopilot import Autopilot
 from openhail_core.engine.faults import describe_fault
@@ -15,6 +16,7 @@ from openhail_core.engine.model import orders
 from openhail_core.engine.output import log, positions
 from openhail_core.engine.output.summary import summarise
 from openhail_core.engine.output.totals import settle
+from openhail_core.engine.state import logbook
 from openhail_core.engine.state.buffer import new_buffer
 from openhail_core.engine.state.derived import NO_RULE, State
 from openhail_core.engine.step import Outcome
@@ -27,7 +29,7 @@ from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import codes
 from openhail_core.schema.actions import check_ranges, parse_action, split_routes
 from openhail_core.schema.observation_layout import Observation, ObservationFormat
-from openhail_core.schema.records import STRETCH, Log, Scene
+from openhail_core.schema.records import Log, Scene
 from openhail_core.schema.summary import Summary
 
 
@@ -50,6 +52,8 @@ class Episode:
         self._logs_stretches = self._logs_decisions = False
         # Once `split_rewards` is called, (N,): what each vehicle earned in the last step.
         self.vehicle_rewards = np.empty(0)
+        # Told the time reached, now and then, during a long step.
+        self.progress: Callable[[float], object] | None = None
         self.now_s = scenario.horizon.start_s
         self.running = False
 
@@ -65,7 +69,7 @@ class Episode:
 
     def reset(self, seed: int, source: Scenario | None = None) -> float:
         """Sample an episode, from a `source` that differs only in its day. Returns mean charge."""
-        return self._begin(*starting.sampled_start(source or self.scenario, self.records, seed))
+        return self.begin(*starting.sampled_start(source or self.scenario, self.records, seed))
 
     def act(self, action: Any, only_check: bool = False) -> Outcome:
         """Take an action in any form that a policy may give it."""
@@ -93,19 +97,24 @@ class Episode:
             self._rehearse(serve, reposition, asked_s)
             if only_check:
                 return step.NO_STEP
-        if self._logs_stretches:
-            self._make_room_in_log()
         if len(self.vehicle_rewards) and not only_check:
             self.vehicle_rewards.fill(0.0)
-        mode = step.CHECK if only_check else step.STEP
-        state = self.state
+        mode = step.CHECK if only_check else step.IN_PARTS
+        world, scratch = self.world, (self.matching, self.buffer)
         try:
-            outcome = self._step(
-                self.world, state, self.matching, self.buffer, serve, reposition, asked_s, mode
-            )
-        except Exception as error:  # Only a hook raises, and it leaves the step half done.
+            outcome = self._step(world, self._state, *scratch, serve, reposition, asked_s, mode)
+            while outcome[0] == orders.PAUSED and not self.matching.interrupted[0]:
+                self._between_parts()
+                action = serve, reposition, asked_s, step.RESUMED
+                outcome = self._step(world, self._state, *scratch, *action)
+        except BaseException as error:  # Ctrl-C, or a hook's, which leave the step half done.
             self._state, self.running = None, False
-            raise self.autopilot.explain(error) from error
+            if (
+                isinstance(error, Exception)
+                and (told := self.autopilot.explain(error)) is not error
+            ):
+                raise told from error
+            raise
         fault, epoch, now_s = outcome[:3]
         if fault != orders.FEASIBLE:
             self._raise(fault, self.state, serve, reposition)
@@ -113,9 +122,15 @@ class Episode:
             self.now_s, self.running = now_s, epoch != codes.AT_HORIZON
         return outcome
 
+    def _between_parts(self) -> None:
+        if self._logs_stretches:
+            self._state = logbook.with_room(self.state)
+        if self.progress:
+            self.progress(float(self.state.tally[0]["now_s"]))
+
     def insertion_costs(self) -> tuple[np.ndarray, np.ndarray]:
         """Each pair's cost of insertion and pickup time, in a scenario with stops."""
-        costs = rehearsal.insertion_costs(self.world, self.records, self.state, self.matching)
+        costs = observed_state.insertion_costs(self.world, self.records, self.state, self.matching)
         if self.matching.interrupted[0]:
             self._end_interrupted()
         return costs
@@ -134,7 +149,7 @@ class Episode:
         return settle(self.world, self.state, with_stretches=False)[0]
 
     def summary(self) -> Summary:
-        return summarise(self.scenario, self.totals())
+        return summarise(self.scenario, self.totals(), self.state.riders)
 
     def scene(self) -> Scene:
         return positions.read_scene(self.world, self.state)
@@ -148,6 +163,19 @@ class Episode:
         self._logs_stretches |= stretches
         self._attach_logs()
 
+    @property
+    def logging(self) -> bool | None:
+        """What `start_log` was given for `stretches`; None if nothing is logged."""
+        return self._logs_stretches if self._logs_decisions else None
+
+    def saved_log(self) -> dict[str, np.ndarray] | None:
+        """Views of what has been logged, which `restore` takes with the snapshot of this moment."""
+        return logbook.saved_rows(self.state) if self._logs_decisions and self._state else None
+
+    @property
+    def log_bytes(self) -> int:
+        return sum(rows.nbytes for rows in (self.saved_log() or {}).values())
+
     def split_rewards(self) -> None:
         self.vehicle_rewards = np.zeros(self.scenario.fleet.vehicles)
         self._attach_logs()
@@ -160,27 +188,35 @@ class Episode:
             invariants.derived_state_checks(world, state, self.totals(), self.block["V.Q"].sum())
         )
 
+    def stored(self) -> dict[str, np.ndarray]:
+        """Views of what a snapshot holds."""
+        return starting.stored_part(self.records, self.state, self._disruptions)
+
     def checksum(self, with_requests: bool = False) -> int:
-        stored = starting.stored_part(self.records, self.state, self._disruptions)
+        stored = self.stored()
         if with_requests:
             return snapshot.whole_checksum(stored, self._fingerprint)
         return snapshot.checksum(stored)
 
     def save(self) -> bytes:
-        return snapshot.encode(
-            starting.stored_part(self.records, self.state, self._disruptions), self._fingerprint
-        )
+        return snapshot.encode(self.stored(), self._fingerprint)
 
-    def restore(self, saved: bytes, redraw_seed: int | None) -> None:
+    def restore(
+        self, saved: bytes, redraw_seed: int | None, log: Mapping[str, np.ndarray] | None = None
+    ) -> None:
         """Continue from a snapshot. If it is refused, the episode stays as it was."""
-        stored = snapshot.decode(saved, self._fingerprint, self.records.stored)
-        self._begin(*starting.restored_start(self.scenario, self.records, stored, redraw_seed))
+        stored = snapshot.decode(saved, self.scenario, self._fingerprint, self.records.stored)
+        state, disruptions = starting.restored_start(
+            self.scenario, self.records, stored, redraw_seed
+        )
+        self.begin(logbook.with_rows(state, log) if log else state, disruptions)
 
     @cached_property
     def _fingerprint(self) -> bytes:
         return snapshot.fingerprint(self.scenario)
 
-    def _begin(self, state: State, disruptions: Disruptions) -> float:
+    def begin(self, state: State, disruptions: Disruptions) -> float:
+        """Go on from what starting.py has made. Returns the mean charge."""
         self._disruptions = disruptions
         self.autopilot.write_to(state.control[0]["autopilot"])
         arguments, kind = (self.world, state, self.buffer), self.records.kind
@@ -197,25 +233,9 @@ class Episode:
 
     def _attach_logs(self) -> None:
         if state := self._state:
-            logs = state.logs._replace(vehicle_rewards=self.vehicle_rewards)
-            if self._logs_decisions and not len(logs.decisions):
-                logs = logs._replace(decisions=log.new_decisions(len(state.requests)))
-            self._state = state._replace(logs=logs)
-
-    def _make_room_in_log(self) -> None:
-        """Kernels cannot grow the log, so reserve the most that a step can write."""
-        state, logged = self.state, self.state.control[0]["logged"]
-        rides = len(state.slots)
-        if self.autopilot.rule != NO_RULE:
-            rides += len(state.requests) - state.tally[0]["issued"]
-        changes = min(len(state.capacity_changes), 100)
-        needed = (
-            logged + 12 * rides + (8 + 4 * changes + 3 * self.scenario.max_stops) * len(state.fleet)
-        )
-        if needed > len(state.logs.stretches):
-            stretches = np.empty(needed + logged, STRETCH)
-            stretches[:logged] = state.logs.stretches[:logged]
-            self._state = state._replace(logs=state.logs._replace(stretches=stretches))
+            state = state._replace(logs=state.logs._replace(vehicle_rewards=self.vehicle_rewards))
+            state = logbook.with_decisions(state) if self._logs_decisions else state
+            self._state = logbook.with_room(state) if self._logs_stretches else state
 
     def _rehearse(self, serve: np.ndarray, reposition: np.ndarray, asked_s: float) -> None:
         check_ranges(serve, reposition, *self._sizes[1:])
@@ -230,7 +250,7 @@ class Episode:
         raise InterruptedStepError("The step was interrupted. Call reset() or restore().")
 
     def _raise(self, fault: int, state: State, serve: np.ndarray, reposition: np.ndarray) -> None:
-        if fault == orders.INTERRUPTED:
+        if fault in (orders.INTERRUPTED, orders.PAUSED):
             self._end_interrupted()
         check_ranges(serve, reposition, *self._sizes[1:])
         raise InfeasibleActionError(describe_fault(self.scenario, state, fault))

@@ -10,7 +10,7 @@ from openhail_core.engine.model import jobs, posts, tours
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.support import heap, work_lists
 from openhail_core.engine.support.prefetch import prefetch_row
-from openhail_core.engine.support.rows import ParameterRow, TallyRow
+from openhail_core.engine.support.rows import ParameterRow, Row, TallyRow
 from openhail_core.engine.support.work_lists import DUE, UNSETTLED
 from openhail_core.engine.world import World
 from openhail_core.scenario.clock import INSTANT_S
@@ -44,13 +44,14 @@ def _scheduled_epoch(
 
 
 @merged
-def advance(world: World, state: State, asked_s: float, clock_s: float) -> None:
+def advance(world: World, state: State, asked_s: float, clock_s: float, may_pause: bool) -> bool:
     """Handle instants up to and including the next decision's, and set its time and type.
 
-    `clock_s` is the next tick or the gap limit, whichever is first.
+    `clock_s` is the next tick or the gap limit, whichever is first. Returns False if it paused
+    between two instants, and is to be called again.
     """
     tally, events, changes = state.tally[0], state.heap.events, state.capacity_changes
-    parameters = world.parameters[0]
+    parameters, control = world.parameters[0], state.control[0]
     decision_s, scheduled = _scheduled_epoch(parameters, tally, state.requests, asked_s, clock_s)
     epoch, updated_s = _NO_EPOCH, tally["now_s"]
     while True:
@@ -59,6 +60,9 @@ def advance(world: World, state: State, asked_s: float, clock_s: float) -> None:
         update_dirty(world, state, updated_s)
         if epoch != _NO_EPOCH:
             break
+        control["work_left"] -= 1
+        if may_pause & _must_pause(control):
+            return False
         # A large fleet outgrows the cache, and a vehicle lies in several arrays.
         for place in range(min(heap.size(state.heap), 3)):
             vehicle = events[place]["vehicle"]
@@ -68,7 +72,7 @@ def advance(world: World, state: State, asked_s: float, clock_s: float) -> None:
             prefetch_row(world.specs, vehicle)
             prefetch_entry(state.index, vehicle)
             tours.prefetch_tour(state.tours, world.travel, vehicle)
-        due_s, upcoming = heap.next_due_s(state.heap), state.control[0]["next_change"]
+        due_s, upcoming = heap.next_due_s(state.heap), control["next_change"]
         change_s = changes[upcoming]["time_s"] if upcoming < len(changes) else math.inf
         if due_s < min(decision_s, change_s):
             vehicle = events[0]["vehicle"]
@@ -84,10 +88,23 @@ def advance(world: World, state: State, asked_s: float, clock_s: float) -> None:
         by_job_end = _finish_jobs(world, state)
         if change_s <= tally["now_s"] + INSTANT_S:
             posts.change_capacities(world, state)
+            control["work_left"] -= len(state.fleet)
         if by_job_end != _NO_EPOCH and not _outranks_job_ends(epoch):
             epoch = by_job_end
     tally["epoch_type"] = epoch
     tally["epochs"][epoch] += 1
+    return True
+
+
+@inlined
+def _must_pause(control: Row) -> bool:
+    logged, most = control["logged"], control["most_logged"]
+    return (
+        (control["work_left"] < 0)
+        | (logged["stretches"] > most["stretches"])
+        | (logged["ledger"] > most["ledger"])
+        | (logged["plans"] > most["plans"])
+    )
 
 
 @inlined

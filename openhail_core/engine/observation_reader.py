@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from openhail_core.engine.allocation import Records, new_locations
+from openhail_core.engine.observed_state import ObservedState
 from openhail_core.engine.policy.observed import POST_SEEN, Rows, Scratch, Vehicles
-from openhail_core.engine.rehearsal import ObservedState
 from openhail_core.engine.support.flag_scan import new_flags
 from openhail_core.engine.travel.nearby import measure_reserves
 from openhail_core.engine.world import world_of
@@ -17,7 +17,7 @@ from openhail_core.scenario.settings import Scenario
 _FLOAT, _INTEGER = np.dtype(np.float64), np.dtype(np.int32)
 _PATHS = (
     *("V.loc", "V.node", "V.time", "V.Q", "V.type"),
-    *("request.time", "request.orig", "request.dest", "request.process_time"),
+    *("request.time", "request.orig", "request.dest", "request.distance_km"),
 )
 
 
@@ -27,7 +27,7 @@ class ObservationReader:
     def __init__(self, scenario: Scenario) -> None:
         self.world = world_of(scenario)
         records = Records(scenario)
-        self.kind = type(self.world.travel)  # for `direct`
+        self.kind = records.kind
         self.vehicles = vehicles = scenario.fleet.vehicles
         self.slots = slots = scenario.decisions.request_slots
         self.locations = len(scenario.layout.posts)
@@ -65,7 +65,7 @@ class ObservationReader:
             loc, time_s = array(fleet["loc"], _FLOAT), array(fleet["time"], _FLOAT)
             energy, job = array(fleet["Q"], _FLOAT), array(fleet["type"], _INTEGER)
             nodes = array(fleet["node"], _INTEGER) if self._has_nodes else self._no_nodes
-            issued_s, km = array(request["time"], _FLOAT), array(request["process_time"], _FLOAT)
+            issued_s, km = array(request["time"], _FLOAT), array(request["distance_km"], _FLOAT)
             origin, destination = array(request["orig"], _FLOAT), array(request["dest"], _FLOAT)
             if self._has_outages:
                 self._note_capacity(observation["chargers"]["capacity"])

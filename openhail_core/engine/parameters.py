@@ -1,49 +1,72 @@
 """A scenario's numbers as the kernels read them."""
 
 import math
+from operator import attrgetter
 
 import numpy as np
 
 from openhail_core.engine.support.schedules import SCHEDULE_SHAPE
+from openhail_core.engine.travel import seam
+from openhail_core.scenario.keys import Prices
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema.records import record
 
-# A field that is named like a scenario's key holds that key's value; infinity for null.
+# The keys that kernels read under their own names; infinity for null. Every price is among them.
+_NUMBERS = (
+    *("horizon.start_s", "horizon.end_s", "demand.max_wait_s", "fleet.boarding_s"),
+    *("charging.target_soc", "charging.taper_from_soc", "charging.taper_end_share"),
+    *("decisions.clock_s", "decisions.max_gap_s", "infrastructure.site_limit_kw"),
+    *(f"prices.{name}" for name in Prices.model_fields if not name.startswith("cost_per_kwh")),
+)
+_FLAGS = tuple(
+    f"decisions.{name}"
+    for name in (
+        "on_request",
+        "on_drop_off",
+        "on_charge_end",
+        "keep_requests",
+        "strict",
+        "kerbside",
+    )
+)
 PARAMETERS = record(
+    np.dtype([(key.partition(".")[2], "f8") for key in _NUMBERS]),
     record(
-        f8="start_s end_s max_wait_s clock_s max_gap_s base_fare fare_per_km cost_per_km "
-        "target_soc taper_from_soc taper_end_share middle_x_km middle_y_km "
-        "boarding_s max_delay_s pooling_discount per_wait_min per_lost_request "
-        "energy_left_per_kwh site_limit_kw "
+        f8="middle_x_km middle_y_km max_delay_s most_seats "
         "index_lag_s",  # how long ago the index may have seen a vehicle that has stops
         i8="price_steps",
-        b1="on_request on_drop_off on_charge_end keep_requests strict kerbside shows_in_turn "
-        "pools has_patience",
+        b1="shows_in_turn boards_in_turn pools has_patience prices_losses",
     ),
+    np.dtype([(key.partition(".")[2], "?") for key in _FLAGS]),
     np.dtype([("prices", "f8", SCHEDULE_SHAPE)]),
 )
 SPEC = record(f8="battery_kwh kwh_per_km charge_kw seats")
-# On the plane a vehicle can turn anywhere, so no node prompts the index to follow it.
+# Where a vehicle can turn anywhere, no node prompts the index to follow it.
 _INDEX_LAG_S = 60.0
 
 
-def build_parameters(scenario: Scenario) -> np.ndarray:
-    layout, decisions = scenario.layout, scenario.decisions
+def build_parameters(scenario: Scenario, travel: seam.Travel) -> np.ndarray:
+    layout, demand = scenario.layout, scenario.demand
+    values = {key.partition(".")[2]: attrgetter(key)(scenario) for key in _NUMBERS + _FLAGS}
+    values |= {
+        "middle_x_km": layout.midpoint_km[0],
+        "middle_y_km": layout.midpoint_km[1],
+        "max_delay_s": demand.max_delay_s if scenario.pools else None,
+        "most_seats": layout.seats.max(),
+        "index_lag_s": _INDEX_LAG_S if seam.keeps_straight_course(travel) else 0.0,
+        "price_steps": len(layout.cost_per_kwh) - 1,
+        "pools": scenario.pools,
+        "has_patience": demand.has_patience,
+        "prices_losses": bool(scenario.prices.per_lost_request),
+        # Only the replay of an old journal runs under older rules.
+        "shows_in_turn": scenario.decisions.on_request and scenario.rules_version > 1,
+        "boards_in_turn": scenario.rules_version > 2,
+    }
     table = np.zeros(1, PARAMETERS)
-    parameters = table[0]
-    sections = (scenario.horizon, scenario.demand, scenario.prices, scenario.charging, decisions)
-    for section in (*sections, scenario.fleet, scenario.infrastructure):
-        for name, value in section:
-            if name in PARAMETERS.names:  # type: ignore[operator]
-                parameters[name] = math.inf if value is None else value
-    parameters["shows_in_turn"] = decisions.on_request and scenario.rules_version > 1
-    parameters["pools"], parameters["has_patience"] = scenario.pools, scenario.demand.has_patience
-    if not scenario.pools:
-        parameters["max_delay_s"] = math.inf
-    parameters["index_lag_s"] = 0.0 if scenario.travel.streets else _INDEX_LAG_S
-    parameters["middle_x_km"], parameters["middle_y_km"] = layout.midpoint_km
-    parameters["price_steps"] = len(layout.cost_per_kwh) - 1
-    parameters["prices"][: len(layout.cost_per_kwh)] = layout.cost_per_kwh.tolist()
+    table[0]["prices"][: len(layout.cost_per_kwh)] = layout.cost_per_kwh.tolist()
+    # A field without a value, or a value without a field, is an error.
+    for name in (set(PARAMETERS.names or ()) | values.keys()) - {"prices"}:
+        table[0][name] = math.inf if values[name] is None else values[name]
     return table
 
 

@@ -13,9 +13,15 @@ from openhail_core.engine.storage.stop_invariants import within
 from openhail_core.engine.support.rows import convert, copy_rows
 from openhail_core.engine.world import world_of
 from openhail_core.errors import ScenarioError, SnapshotError
-from openhail_core.sampling.disruptions import Disruptions, all_outages, draw_disruptions
+from openhail_core.sampling.disruptions import (
+    Disruptions,
+    all_outages,
+    all_surges,
+    draw_disruptions,
+)
 from openhail_core.sampling.requests import draw_demand, draw_fleet, draw_requests
 from openhail_core.sampling.riders import redraw_patience
+from openhail_core.sampling.so_far import draw_today
 from openhail_core.scenario.clock import DAY_S, INSTANT_S
 from openhail_core.scenario.layout import capacity_changes_of
 from openhail_core.scenario.settings import Scenario
@@ -89,10 +95,28 @@ def restored_start(
     """Return a state that holds a copy of `stored`, checked so that the engine can run on it."""
     if not _fits(scenario, stored):
         raise SnapshotError("The snapshot is damaged: its parts do not fit together.")
-    disruptions = Disruptions(stored["surges"].copy(), stored["outages"].copy())
-    requests, riders = copy_rows(stored["requests"]), copy_rows(stored["riders"])
     if redraw_seed is not None:
         requests, riders, disruptions = _redrawn(scenario, records, stored, redraw_seed)
+        stored = stored | {"requests": requests, "riders": riders, **disruptions._asdict()}
+    start = _copied_start(scenario, records, stored)
+    checks = invariants.stored_state_checks(world_of(scenario), scenario.layout, start.state)
+    if rule := invariants.first_broken(checks):
+        raise SnapshotError(f"The snapshot is damaged: it breaks the rule that {rule}.")
+    if redraw_seed is not None:
+        _redraw_issued(scenario, start.state, redraw_seed)
+    return start
+
+
+def future_start(scenario: Scenario, records: Records, stored: Arrays, seed: int) -> Start:
+    """Like `restored_start`, unchecked, where `stored` holds the requests to come already."""
+    start = _copied_start(scenario, records, stored)
+    _redraw_issued(scenario, start.state, seed)
+    return start
+
+
+def _copied_start(scenario: Scenario, records: Records, stored: Arrays) -> Start:
+    disruptions = Disruptions(stored["surges"].copy(), stored["outages"].copy())
+    requests, riders = copy_rows(stored["requests"]), copy_rows(stored["riders"])
     state = _new_state(scenario, records, requests, riders, disruptions)
     targets = {name: getattr(state, name) for name in ("tally", "fleet", "rides", "slots")}
     if state.tours:
@@ -101,12 +125,13 @@ def restored_start(
         # As bytes: NumPy copies records field by field.
         source = stored[name].view(np.uint8)
         target.view(np.uint8)[: len(source)] = source
-    checks = invariants.stored_state_checks(world_of(scenario), scenario.layout, state)
-    if rule := invariants.first_broken(checks):
-        raise SnapshotError(f"The snapshot is damaged: it breaks the rule that {rule}.")
-    if redraw_seed is not None and scenario.demand.patience_s:
-        _redraw_patience(scenario, state, redraw_seed)
     return Start(state, disruptions)
+
+
+def _redraw_issued(scenario: Scenario, state: State, seed: int) -> None:
+    """Draw anew what is still hidden of the riders who have asked."""
+    if scenario.demand.patience_s:
+        _redraw_patience(scenario, state, seed)
 
 
 def _fits(scenario: Scenario, stored: Arrays) -> bool:
@@ -151,7 +176,12 @@ def _redrawn(
     now_s = tally["now_s"] + INSTANT_S
     past = Disruptions(stored["surges"], stored["outages"])
     disruptions = past.redrawn(draw_disruptions(scenario, seed), now_s)
-    requests, riders = draw_demand(scenario, seed, disruptions)
+    today = None
+    knows_volume = demand.volume_noise and not is_fixed and scenario.rules_version > 2
+    if knows_volume and tally["epoch_type"] != codes.AT_RESET:
+        surges = all_surges(scenario, disruptions)
+        today = draw_today(scenario, seed, stored["requests"]["time_s"], now_s, surges)
+    requests, riders = draw_demand(scenario, seed, disruptions, today)
     # Those of this instant that await their turn in the slots are no longer to come.
     kept = first = 0
     if tally["epoch_type"] != codes.AT_RESET:
@@ -161,7 +191,7 @@ def _redrawn(
     requests = np.concatenate([stored["requests"][:kept], future], dtype=records.request)
     if len(stored["riders"]):
         return requests, np.concatenate([stored["riders"][:kept], riders[first:]]), disruptions
-    return requests, riders if not kept else riders[:0], disruptions
+    return requests, riders[first:] if not kept else riders[:0], disruptions
 
 
 def _redraw_patience(scenario: Scenario, state: State, seed: int) -> None:

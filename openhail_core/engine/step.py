@@ -7,7 +7,7 @@ import numpy as np
 from openhail_core.compiling import entry, inlined, kernel, merged
 from openhail_core.engine import events
 from openhail_core.engine.index.update import clear_index, update_dirty
-from openhail_core.engine.model import accounts, orders, posts
+from openhail_core.engine.model import ledger, orders, posts
 from openhail_core.engine.model.codes import is_driving_to_location
 from openhail_core.engine.model.jobs import mark_all_dirty
 from openhail_core.engine.model.orders import (
@@ -16,11 +16,12 @@ from openhail_core.engine.model.orders import (
     INTERRUPTED,
     OUT_OF_RANGE,
     PAST,
+    PAUSED,
     Fault,
 )
-from openhail_core.engine.model.pricing import job_cost
+from openhail_core.engine.model.pricing import driving_cost, job_cost
 from openhail_core.engine.model.queues import join_queue
-from openhail_core.engine.model.requests import lost_so_far, update_slots
+from openhail_core.engine.model.requests import update_slots
 from openhail_core.engine.model.vehicles import free_state
 from openhail_core.engine.output.observation import list_changed, observe, observe_places
 from openhail_core.engine.policy import acting
@@ -39,6 +40,7 @@ from openhail_core.engine.world import World
 from openhail_core.scenario.clock import INSTANT_S
 from openhail_core.schema import codes
 from openhail_core.schema.codes import NONE
+from openhail_core.schema.ledger import ENERGY_LEFT
 
 # The fault's kind; then the epoch's type, its time, the service and reposition rewards, the
 # requests added and served, the orders rejected and the mean charge. A plain tuple is quickest.
@@ -46,7 +48,11 @@ Outcome = tuple[int, int, float, float, float, int, int, int, float]
 NO_STEP = (FEASIBLE, 0, 0.0, 0.0, 0.0, 0, 0, 0, 0.0)
 # What `step` is to do. Without stops it can CHECK an action, which changes nothing. With stops it
 # can carry out the agent's ORDERS_ONLY, or the autopilot's RULE_ONLY, and let no time pass.
-STEP, CHECK, ORDERS_ONLY, RULE_ONLY = range(4)
+# Python takes its steps IN_PARTS, which may pause and are then RESUMED, so that it sees Ctrl-C and
+# can grow the log.
+STEP, IN_PARTS, RESUMED, CHECK, ORDERS_ONLY, RULE_ONLY = range(6)
+# A part's work, counted in events, which takes about a tenth of a second.
+_WORK_A_PART = 1_000_000
 _PREFETCHED_AHEAD = 12
 
 
@@ -73,7 +79,9 @@ def begin(world: World, state: State, buffer: ObservationBuffer) -> float:
     update_dirty(world, state, now_s)
     observe_places(locations, buffer)
     changed = list_changed(state.stale_s, state.flags, now_s, buffer.changed)
-    return observe(world, state, buffer, changed)
+    mean_soc = observe(world, state, buffer, changed)
+    _book_energy_left(world, state, buffer)  # which a snapshot without a ledger lacks
+    return mean_soc
 
 
 @entry
@@ -92,38 +100,47 @@ def step(
     Where it returns the fault of an infeasible order, `control["fault"]` describes it.
     """
     parameters, tally, control = world.parameters[0], state.tally[0], state.control[0]
-    issued, served, rejected = tally["issued"], tally["served"], tally["rejected"]
-    reward, asks = control["reward"], control["autopilot"]["asks"]
-    reward["service"] = reward["reposition"] = 0.0
-    lost, control["fault"]["kind"] = lost_so_far(tally), FEASIBLE
-    if not (_in_range(serve, len(state.fleet)) and _in_range(reposition, 2 * len(state.locations))):
+    reward, asks, begun = control["reward"], control["autopilot"]["asks"], control["step"]
+    by_dispatcher, is_resumed = asks == ASK_AS_DISPATCHER, mode == RESUMED
+    agents_turn, control["work_left"] = mode != RULE_ONLY, _WORK_A_PART
+    if is_resumed:
+        asked_s, tick_s = begun["asked_s"], begun["tick_s"]
+    elif _in_range(serve, len(state.fleet)) and _in_range(reposition, 2 * len(state.locations)):
+        begun["issued"], begun["served"] = tally["issued"], tally["served"]
+        begun["rejected"] = tally["rejected"]
+        reward["service"] = reward["reposition"] = reward["common"] = 0.0
+        control["fault"]["kind"], tick_s = FEASIBLE, events.next_tick_s(parameters, tally["now_s"])
+        for row in range(len(serve)):
+            state.serve[row] = len(state.fleet) if by_dispatcher else serve[row]
+    else:
         return _no_step(as_int(OUT_OF_RANGE))
-    by_dispatcher = asks == ASK_AS_DISPATCHER
-    for row in range(len(serve)):
-        state.serve[row] = len(state.fleet) if by_dispatcher else serve[row]
-    agents_turn, tick_s = mode != RULE_ONLY, events.next_tick_s(parameters, tally["now_s"])
 
     while True:
-        by_rule = by_dispatcher or not agents_turn
-        check = agents_turn and parameters["strict"], mode == CHECK, reposition, asked_s
-        is_given = acting.give_rides(state.tours, world, state, matching, by_rule, check)
-        if matching.interrupted[0]:
-            return _no_step(as_int(INTERRUPTED))
-        if not is_given:
-            return _no_step(control["fault"]["kind"])
-        if len(state.logs.decisions):
-            acting.log_decisions(world, state)
-        if agents_turn:
-            asked_s = _carry_out_agents_orders(world, state, reposition, buffer.changed, asked_s)
-        if by_rule:
-            acting.order_moves_by_rule(state.tours, world, state, agents_turn)
-        if mode != STEP:
-            return _no_step(control["fault"]["kind"])
+        if not is_resumed:
+            by_rule = by_dispatcher or not agents_turn
+            check = agents_turn and parameters["strict"], mode == CHECK, reposition, asked_s
+            is_given = acting.give_rides(state.tours, world, state, matching, by_rule, check)
+            if matching.interrupted[0]:
+                return _no_step(as_int(INTERRUPTED))
+            if not is_given:
+                return _no_step(control["fault"]["kind"])
+            if len(state.logs.decisions):
+                acting.log_decisions(world, state)
+            if agents_turn:
+                ordered = buffer.changed
+                asked_s = _carry_out_agents_orders(world, state, reposition, ordered, asked_s)
+            if by_rule:
+                acting.order_moves_by_rule(state.tours, world, state, agents_turn)
+            if mode >= CHECK:
+                return _no_step(control["fault"]["kind"])
+            if agents_turn or not by_dispatcher:
+                tally["decided_s"] = tally["now_s"]
+            control["work_left"] -= tally["waiting"] * (10 + len(state.fleet) // 4)
 
-        if agents_turn or not by_dispatcher:
-            tally["decided_s"] = tally["now_s"]
-        clock_s = min(tick_s, tally["decided_s"] + parameters["max_gap_s"])
-        events.advance(world, state, asked_s, clock_s)
+        is_resumed, clock_s = False, min(tick_s, tally["decided_s"] + parameters["max_gap_s"])
+        if not events.advance(world, state, asked_s, clock_s, mode != STEP):
+            begun["asked_s"], begun["tick_s"] = asked_s, tick_s
+            return _no_step(as_int(PAUSED))
         update_slots(parameters, state)
         if _asks_agent(tally, asks, clock_s):
             break
@@ -134,17 +151,17 @@ def step(
     changed = list_changed(state.stale_s, state.flags, tally["now_s"], buffer.changed)
     _bill_jobs_under_way(world, state, buffer.changed, changed)
     mean_soc = observe(world, state, buffer, changed)
-    if parameters["per_lost_request"] or parameters["energy_left_per_kwh"]:
-        _price_losses_and_energy(world, state, buffer, lost_so_far(tally) - lost)
+    _book_energy_left(world, state, buffer)
+    ledger.share_common(control, state.logs.vehicle_rewards)
     return (
         FEASIBLE,
         tally["epoch_type"],
         tally["now_s"],
         reward["service"],
         reward["reposition"],
-        tally["issued"] - issued,
-        tally["served"] - served,
-        tally["rejected"] - rejected,
+        tally["issued"] - begun["issued"],
+        tally["served"] - begun["served"],
+        tally["rejected"] - begun["rejected"],
         mean_soc,
     )
 
@@ -215,28 +232,22 @@ def _bill_jobs_under_way(world: World, state: State, vehicles: np.ndarray, count
         if car["start_s"] > now_s:
             continue
         if is_driving_to_location(car["job"]):
-            cost = seam.driven_km(world.travel, car, now_s) * parameters["cost_per_km"]
+            cost = driving_cost(parameters, seam.driven_km(world.travel, car, now_s))
         elif car["job"] == codes.CHARGING:
             free = free_state(world, vehicle, car, now_s)
             cost = job_cost(parameters, world.specs[vehicle], car, 0.0, free)
         else:
             continue
-        accounts.bill_job(control, state.logs.vehicle_rewards, vehicle, car, cost)
+        ledger.advance_job(control, state.logs.vehicle_rewards, vehicle, car, cost)
 
 
-@merged
-def _price_losses_and_energy(
-    world: World, state: State, buffer: ObservationBuffer, lost: int
-) -> None:
-    """These belong to no one vehicle, so each has an equal share in them."""
-    parameters, reward, tally = world.parameters[0], state.control[0]["reward"], state.tally[0]
-    penalty, gained_kwh = parameters["per_lost_request"] * lost, 0.0
-    if tally["epoch_type"] == codes.AT_HORIZON:
-        gained_kwh = -tally["start_kwh"]
-        for vehicle in range(len(state.fleet)):
-            gained_kwh += buffer.floats[buffer.offsets[0]["V.Q"] + vehicle]
-    value = parameters["energy_left_per_kwh"] * gained_kwh
-    reward["service"] -= penalty
-    reward["reposition"] += value
-    for vehicle in range(len(state.logs.vehicle_rewards)):
-        state.logs.vehicle_rewards[vehicle] += (value - penalty) / len(state.fleet)
+@inlined
+def _book_energy_left(world: World, state: State, buffer: ObservationBuffer) -> None:
+    tally = state.tally[0]
+    if tally["epoch_type"] != codes.AT_HORIZON or tally["amounts"][ENERGY_LEFT]:
+        return
+    gained_kwh = -tally["start_kwh"]
+    for vehicle in range(len(state.fleet)):
+        gained_kwh += buffer.floats[buffer.offsets[0]["V.Q"] + vehicle]
+    value = world.parameters[0]["energy_left_per_kwh"] * gained_kwh
+    ledger.book(state, ENERGY_LEFT, NONE, NONE, value)

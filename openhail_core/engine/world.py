@@ -30,6 +30,6 @@ def world_of(scenario: Scenario) -> World:
         travel = build_travel(scenario)
         near_tables = build_near_tables(travel, layout)
         _WORLDS[layout] = World(
-            build_parameters(scenario), build_specs(scenario), travel, *near_tables
+            build_parameters(scenario, travel), build_specs(scenario), travel, *near_tables
         )
     return _WORLDS[layout]

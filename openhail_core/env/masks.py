@@ -8,8 +8,8 @@ import numpy as np
 from openhail_core.compiling import direct
 from openhail_core.engine.autopilot import require_pooling
 from openhail_core.engine.observation_reader import ObservationReader
+from openhail_core.engine.observed_state import ObservedState
 from openhail_core.engine.policy import masks
-from openhail_core.engine.rehearsal import ObservedState
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
 from openhail_core.schema.actions import check_range, parse_codes
 

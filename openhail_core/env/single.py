@@ -17,6 +17,7 @@ from openhail_core.rendering.basemap import Stage, stage_of
 from openhail_core.rendering.frame import Frame, frame_of
 from openhail_core.rendering.modes import METADATA, Renderer
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
+from openhail_core.scenario.lost_unseen import warn_of_lost_unseen
 from openhail_core.scenario.replaying import day_in_options, follow_days, for_env, marked, on_day
 from openhail_core.schema import codes, spaces
 from openhail_core.schema.observation_layout import Observation
@@ -54,6 +55,7 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
         self._attach_episode()
 
     def _attach_episode(self) -> None:
+        self._has_warned = False
         self._episode = Episode(self.scenario, dispatcher_autopilot(self.dispatcher, self.scenario))
         read_only = self._episode.block.view()
         read_only.flags.writeable = False
@@ -84,6 +86,9 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         reward, terminated, info = self.advance(action)
+        if terminated and not self._has_warned and (lost := self.summary().requests_lost_unseen):
+            self._has_warned = True
+            warn_of_lost_unseen(self.scenario, lost)
         return self._observation(), reward, terminated, False, info
 
     def advance(self, action: Any) -> tuple[float, bool, dict[str, Any]]:
@@ -184,16 +189,22 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
         # Views into shared memory would come apart in a copy, so the episode goes as a snapshot.
         rebuilt = ("_episode", "_current", "_views", "_extra", "_reader")
         state = {name: value for name, value in vars(self).items() if name not in rebuilt}
-        return state | {"_saved": self.snapshot() if self._episode.has_begun else None}
+        episode = self._episode
+        saved = self.snapshot() if episode.has_begun else None
+        return state | {"_saved": saved, "_log": (episode.logging, episode.saved_log())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        saved = state.pop("_saved")
+        saved, (stretches, log) = state.pop("_saved"), state.pop("_log")
         vars(self).update(state)
         self.scenario = for_env(self.scenario)
         follow_days(self.scenario, [self.replay_day])
         self._attach_episode()
+        if stretches is not None:
+            self.start_log(stretches)
         if saved:
-            self.restore(saved)
+            self._episode.restore(saved, None, log)
+            if self._extra:
+                self._extra.begin()
 
     @cached_property
     def _reader(self) -> ObservationReader:

@@ -15,6 +15,7 @@ from openhail_core.sampling.disruptions import (
     draw_volume,
 )
 from openhail_core.sampling.riders import draw_riders
+from openhail_core.sampling.so_far import Today
 from openhail_core.sampling.streams import (
     DEMAND_STREAM,
     FLEET_STREAM,
@@ -55,15 +56,18 @@ def draw_requests(scenario: Scenario, seed: int) -> np.ndarray:
 
 
 def draw_demand(
-    scenario: Scenario, seed: int, disruptions: Disruptions
+    scenario: Scenario, seed: int, disruptions: Disruptions, today: Today | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the requests, and their RIDER rows unless the scenario says nothing of riders."""
+    """Return the requests, and their RIDER rows unless the scenario says nothing of riders.
+
+    `today` takes the place of the seed's own weekday, and of its volume on one day.
+    """
     check_drawable(scenario)
     demand, horizon = scenario.demand, scenario.horizon
     parts = [_given_requests(demand.requests)] if demand.requests else []
     parties: list[np.ndarray] = []
     if not demand.requests or demand.has_surges:
-        drawn, parties = _draw_days(scenario, seed, all_surges(scenario, disruptions))
+        drawn, parties = _draw_days(scenario, seed, all_surges(scenario, disruptions), today)
         parts += drawn
     requests = parts[0] if len(parts) == 1 else np.concatenate(parts)
     has_riders = scenario.shows_riders or bool(demand.replay_day)
@@ -101,12 +105,14 @@ def replayed_day(scenario: Scenario, seed: int) -> datetime.date:
     return days[stream(seed, REPLAY_DAY_STREAM).integers(len(days))]
 
 
-def weekday_of(scenario: Scenario, seed: int, day: int = 0) -> int:
+def weekday_of(scenario: Scenario, seed: int, day: int = 0, today: Today | None = None) -> int:
     """Return the weekday (0 is Monday) whose pattern a day of the episode follows."""
     demand, weekdays = scenario.demand, weekdays_of(scenario.load_city())
     if demand.replay_day:
         return (replayed_day(scenario, seed).weekday() + day) % 7
-    if demand.weekday is None:
+    if today:
+        first = weekdays.index(today.weekday)
+    elif demand.weekday is None:
         first = int(stream(seed, DEMAND_STREAM).integers(len(weekdays)))
     else:
         first = weekdays.index(demand.weekday)
@@ -114,19 +120,22 @@ def weekday_of(scenario: Scenario, seed: int, day: int = 0) -> int:
 
 
 def _draw_days(
-    scenario: Scenario, seed: int, all_of: tuple[Surge, ...]
+    scenario: Scenario, seed: int, all_of: tuple[Surge, ...], today: Today | None
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Return the requests in parts: each day's usual ones, followed by those of its surges.
 
     With them come each day's recorded parties, which only a replayed day has.
     """
     demand, city, numbers = scenario.demand, scenario.load_city(), days_of(scenario)
-    weekdays = [weekday_of(scenario, seed, day) for day in numbers]
+    weekdays = [weekday_of(scenario, seed, day, today) for day in numbers]
     parts: dict[int, list[np.ndarray]] = {day: [] for day in numbers}
     parties = []
     if not demand.requests:
         for day, weekday in zip(numbers, weekdays, strict=True):
-            requests, recorded = _draw_usual(scenario, seed, day, weekday)
+            volume = (
+                today.volume if today and today.day == day else draw_volume(scenario, seed, day)
+            )
+            requests, recorded = _draw_usual(scenario, seed, day, weekday, volume)
             parts[day].append(requests)
             parties.append(recorded)
     volumes = [len(usual[0]) if usual else demand.requests_per_day for usual in parts.values()]
@@ -149,7 +158,7 @@ def _surge_stream(seed: int, number: int, day: int) -> np.random.Generator:
 
 
 def _draw_usual(
-    scenario: Scenario, seed: int, day: int, weekday: int
+    scenario: Scenario, seed: int, day: int, weekday: int, volume: int
 ) -> tuple[np.ndarray, np.ndarray]:
     checkpoint()
     demand, city, random = scenario.demand, scenario.load_city(), stream(seed, DEMAND_STREAM, day)
@@ -158,7 +167,7 @@ def _draw_usual(
         # A view of the column would keep every day's records in memory.
         usual, parties = _replay(scenario, trips, random), trips["party"].copy()
     else:
-        ranks = random.random(draw_volume(scenario, seed, day))
+        ranks = random.random(volume)
         ranks.sort()
         usual = pattern.draw_ranked(city, pattern.day_pattern(city, weekday), ranks, random)
         parties = np.empty(0, int)

@@ -42,6 +42,11 @@ def _weekday(city: City, weekday: int) -> _Weekday:
     return _Weekday(rows, quarter.astype(np.uint8), first, trips.reshape(-1, zones), counts.sum())
 
 
+def weekday_trips(city: City, weekday: int) -> np.ndarray:
+    """The pattern's trips by simulated quarter-hour and origin."""
+    return _weekday(city, weekday).trips
+
+
 class _SurgeOnWeekday:
     """The trips that a surge multiplies, between two times of one weekday."""
 

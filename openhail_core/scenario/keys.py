@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Mapping, Sized
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
@@ -225,6 +225,13 @@ class Decisions(Section):
     kerbside: Annotated[bool, q.LATER_KEY] = False
 
 
+class EngineKind(NamedTuple):
+    """The engine is compiled once for each of these."""
+
+    has_nodes: bool  # whether places are nodes of a street network
+    has_stops: bool
+
+
 class ScenarioKeys(Section):
     """Every key of a scenario, and the city that they name."""
 
@@ -287,6 +294,10 @@ class ScenarioKeys(Section):
     def has_stops(self) -> bool:
         """Whether vehicles hold lists of stops, and not rides that are settled when assigned."""
         return self.pools or self.demand.has_patience or self.fleet.boarding_s > 0
+
+    @property
+    def engine_kind(self) -> EngineKind:
+        return EngineKind(self.travel.streets, self.has_stops)
 
     @property
     def shows_riders(self) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from openhail_core.errors import ScenarioError
+from openhail_core.scenario.batch_slots import gives_slots, with_batch_slots
 from openhail_core.scenario.city import bundled_cities
 from openhail_core.scenario.city_checks import check_drawable, warn_of_unrecorded_hours
 from openhail_core.scenario.files import read_scenario_file
@@ -33,6 +34,7 @@ def load_scenario(source: ScenarioSource) -> Scenario:
     scenario = validate(_gather_keys(source, folder=Path.cwd()))
     if scenario.city is not None and scenario.city not in bundled_cities():
         scenario._city_folder = Path(scenario.city)
+    scenario = with_batch_slots(scenario)
     scenario.layout  # noqa: B018 - faults that only the city shows should surface on loading
     check_drawable(scenario)
     warn_of_unrecorded_hours(scenario)
@@ -60,7 +62,7 @@ def load_untrusted_scenario(
                 f"{_choices(scenario.city, offered)} A server offers more with --cities DIR."
             )
         scenario._city_folder = cities[scenario.city]
-    return scenario
+    return with_batch_slots(scenario)
 
 
 def with_overrides(scenario: ScenarioSource, overrides: Mapping[str, Any]) -> Scenario:
@@ -80,7 +82,7 @@ def _bundled_files() -> dict[str, Path]:
 
 @functools.cache
 def _load_bundled(name: str) -> Scenario:
-    return validate(_gather_keys(name, folder=None))
+    return with_batch_slots(validate(_gather_keys(name, folder=None)))
 
 
 def _gather_keys(source: Any, folder: Path | None, depth: int = 0) -> dict[str, Any]:
@@ -93,7 +95,10 @@ def _gather_keys(source: Any, folder: Path | None, depth: int = 0) -> dict[str, 
         )
     if isinstance(source, Scenario):
         city = {"city": str(source._city_folder)} if source._city_folder else {}
-        return source.to_mapping() | city
+        keys = source.to_mapping() | city
+        if not gives_slots(source):  # They follow from keys that may be about to change.
+            del keys["decisions"]["request_slots"]
+        return keys
     if isinstance(source, Mapping):
         keys = dict(source)
     elif not isinstance(source, str | os.PathLike):

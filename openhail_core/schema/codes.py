@@ -40,8 +40,10 @@ EPOCH_NAMES = {
 OUTCOMES = (
     *("served", "waiting", "lost"),
     *("nobody_in_reach", "nobody_with_charge", "declined", "cancelled", "never_shown"),
+    "too_few_seats",
 )
 SERVED, WAITING, LOST, OUT_OF_REACH, OUT_OF_CHARGE, DECLINED, CANCELLED, NEVER_SHOWN = range(8)
+TOO_FEW_SEATS = 8
 
 NONE = -1  # no vehicle, location, ride or row
 CARRY_ON = 0  # the reposition code that gives no order

@@ -1,6 +1,8 @@
-"""An observation as one block of memory: copied at once, then seen through named views."""
+"""An observation's fields, and the one block of memory that is copied and seen through views."""
 
-from typing import Any
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,69 +10,80 @@ from openhail_core.scenario.settings import Scenario
 
 Observation = dict[str, Any]
 
-# Every field that an observation can have, in the order of the block: its type, and its shape in
-# terms of the M slots, N vehicles, D locations and S stops. The released fields must keep their
-# places.
-_FIELDS: dict[str, tuple[str, tuple[str | int, ...]]] = {
-    "time": ("<f8", ()),
-    "cost_per_kwh": ("<f8", ()),
-    "speed_kmh": ("<f8", ()),
-    "request.time": ("<f8", ("M",)),
-    "request.orig": ("<f8", ("M", 2)),
-    "request.dest": ("<f8", ("M", 2)),
-    "request.process_time": ("<f8", ("M",)),
-    "request.distance_km": ("<f8", ("M",)),
-    "chargers.loc": ("<f8", ("D", 2)),
-    "V.loc": ("<f8", ("N", 2)),
-    "V.time": ("<f8", ("N",)),
-    "V.Q": ("<f8", ("N",)),
-    "V.dest": ("<f8", ("N", 2)),
-    "V.t_dest": ("<f8", ("N",)),
-    "V.q_dest": ("<f8", ("N",)),
-    "V.next_epoch": ("<f8", ("N",)),
-    "V.type": ("<i4", ("N",)),
-    "V.used_charger": ("<i4", ("N",)),
-    "V.target_charger": ("<i4", ("N",)),
-    "V.activity": ("<i4", ("N",)),
-    "chargers.capacity": ("<i4", ("D",)),
-    "chargers.occupancy": ("<i4", ("D",)),
-    "chargers.queue": ("<i4", ("D",)),
-    "epoch_type": ("<i4", ()),
-    "V.node": ("<i4", ("N",)),
-    "request.id": ("<i4", ("M",)),
-    "request.party": ("<i4", ("M",)),
-    "request.latest_pickup": ("<f8", ("M",)),
-    "request.latest_drop_off": ("<f8", ("M",)),
-    "V.position": ("<f8", ("N", 2)),
-    "V.turn_loc": ("<f8", ("N", 2)),
-    "V.turn_time": ("<f8", ("N",)),
-    "V.turn_Q": ("<f8", ("N",)),
-    "stops.loc": ("<f8", ("N", "S", 2)),
-    "stops.time": ("<f8", ("N", "S")),
-    "stops.latest": ("<f8", ("N", "S")),
-    "stops.request": ("<i4", ("N", "S")),
-    "stops.change": ("<i4", ("N", "S")),
-    "V.load": ("<i4", ("N",)),
-    "V.stop_count": ("<i4", ("N",)),
-    "V.turn_node": ("<i4", ("N",)),
-    "stops.node": ("<i4", ("N", "S")),
+
+class Field(NamedTuple):
+    dtype: str
+    shape: str  # of M slots, N vehicles, D locations, S stops and a point's 2 coordinates
+    quantity: str  # whose range spaces.py gives
+    needs: tuple[str, ...] = ()  # the options without which a scenario does not show it
+
+
+def _float(shape: str, quantity: str, *needs: str) -> Field:
+    return Field("<f8", shape, quantity, needs)
+
+
+def _integer(shape: str, quantity: str, *needs: str) -> Field:
+    return Field("<i4", shape, quantity, needs)
+
+
+# In the order of the block. docs/model.md says what each means.
+FIELDS = {
+    "time": _float("", "now"),
+    "cost_per_kwh": _float("", "tariff", "tariffs"),
+    "speed_kmh": _float("", "speed", "speeds"),
+    "request.time": _float("M", "issue time"),
+    "request.orig": _float("M2", "point"),
+    "request.dest": _float("M2", "point"),
+    "request.process_time": _float("M", "trip length"),
+    "request.distance_km": _float("M", "trip length"),
+    "chargers.loc": _float("D2", "point"),
+    "V.loc": _float("N2", "point"),
+    "V.time": _float("N", "free time"),
+    "V.Q": _float("N", "energy"),
+    "V.dest": _float("N2", "point"),
+    "V.t_dest": _float("N", "free time"),
+    "V.q_dest": _float("N", "energy"),
+    "V.next_epoch": _float("N", "free time"),
+    "V.type": _integer("N", "job"),
+    "V.used_charger": _integer("N", "location"),
+    "V.target_charger": _integer("N", "location"),
+    "V.activity": _integer("N", "activity"),
+    "chargers.capacity": _integer("D", "posts"),
+    "chargers.occupancy": _integer("D", "posts"),
+    "chargers.queue": _integer("D", "vehicles"),
+    "epoch_type": _integer("", "epoch"),
+    "V.node": _integer("N", "node", "nodes"),
+    "request.id": _integer("M", "request", "riders"),
+    "request.party": _integer("M", "party", "riders"),
+    "request.latest_pickup": _float("M", "stop time", "stops"),
+    "request.latest_drop_off": _float("M", "stop time", "stops"),
+    "V.position": _float("N2", "point", "stops"),
+    "V.turn_loc": _float("N2", "point", "stops"),
+    "V.turn_time": _float("N", "free time", "stops"),
+    "V.turn_Q": _float("N", "energy", "stops"),
+    "stops.loc": _float("NS2", "point", "stops"),
+    "stops.time": _float("NS", "stop time", "stops"),
+    "stops.latest": _float("NS", "stop time", "stops"),
+    "stops.request": _integer("NS", "request", "stops"),
+    "stops.change": _integer("NS", "change of load", "stops"),
+    "V.load": _integer("N", "load", "stops"),
+    "V.stop_count": _integer("N", "stops", "stops"),
+    "V.turn_node": _integer("N", "node", "stops", "nodes"),
+    "stops.node": _integer("NS", "node or none", "stops", "nodes"),
 }
-PATHS = tuple(_FIELDS)
-_ALWAYS_STORED = PATHS[: PATHS.index("epoch_type") + 1]
-_OF_STOPS = PATHS[PATHS.index("request.latest_pickup") : PATHS.index("V.stop_count") + 1]
+PATHS = tuple(FIELDS)
+# Every block has room for these, so that the engine can write them without asking.
+_ALWAYS_STORED = ("cost_per_kwh", "speed_kmh")
 
 
-def _optional_paths(scenario: Scenario) -> dict[str, bool]:
-    """The fields that only some scenarios show, and whether this one does."""
+def _options(scenario: Scenario) -> dict[str, object]:
+    has_nodes = scenario.engine_kind.has_nodes
     return {
-        "cost_per_kwh": bool(scenario.prices.cost_per_kwh_by_time),
-        "speed_kmh": bool(scenario.travel.speed_kmh_by_time) and not scenario.travel.streets,
-        "V.node": scenario.travel.streets,
-        **dict.fromkeys(("request.id", "request.party"), scenario.shows_riders),
-        **dict.fromkeys(_OF_STOPS, scenario.has_stops),
-        **dict.fromkeys(
-            ("V.turn_node", "stops.node"), scenario.has_stops and scenario.travel.streets
-        ),
+        "tariffs": scenario.prices.cost_per_kwh_by_time,
+        "speeds": scenario.travel.speed_kmh_by_time and not has_nodes,
+        "nodes": has_nodes,
+        "riders": scenario.shows_riders,
+        "stops": scenario.has_stops,
     }
 
 
@@ -78,54 +91,28 @@ class ObservationFormat:
     """The record that holds a whole observation. Fields are named by path, as in "V.loc"."""
 
     def __init__(self, scenario: Scenario) -> None:
-        sizes: dict[str | int, int] = dict(
-            zip("MNDS", (*scenario.sizes, scenario.max_stops), strict=True)
+        sizes = dict(zip("MNDS2", (*scenario.sizes, scenario.max_stops, 2), strict=True))
+        options = _options(scenario)
+        self.paths = tuple(
+            path for path in PATHS if all(map(options.__getitem__, FIELDS[path].needs))
         )
-        optional = _optional_paths(scenario)
-        self.paths = tuple(path for path in PATHS if optional.get(path, True))
         fields = [
-            (path, kind, tuple(sizes.get(size, size) for size in shape))
-            for path, (kind, shape) in _FIELDS.items()
-            if path in _ALWAYS_STORED or path in self.paths
+            (path, field.dtype, tuple(sizes[size] for size in field.shape))
+            for path, field in FIELDS.items()
+            if path in self.paths or path in _ALWAYS_STORED
         ]
         self.dtype = np.dtype(fields, align=True)
-        self._optional = [
-            (path, *path.rpartition(".")[::2]) for path in self.paths if path in optional
+        tree: dict[str, list[str]] = {}
+        for path in sorted(self.paths):
+            tree.setdefault(path.partition(".")[0], []).append(path)
+        self._parts: list[tuple[str, Callable[[Any], Any], list[str]]] = [
+            (part, itemgetter(*paths), [path[len(part) + 1 :] for path in paths if path != part])
+            for part, paths in tree.items()
         ]
 
     def unpack(self, block: np.ndarray) -> Observation:
         """Return views of a block, or of a batch of blocks, as the observation's nested dict."""
-        # Written out, since this runs every step and a loop takes twice as long.
-        observation: Observation = {
-            "V": {
-                "Q": block["V.Q"],
-                "activity": block["V.activity"],
-                "dest": block["V.dest"],
-                "loc": block["V.loc"],
-                "next_epoch": block["V.next_epoch"],
-                "q_dest": block["V.q_dest"],
-                "t_dest": block["V.t_dest"],
-                "target_charger": block["V.target_charger"],
-                "time": block["V.time"],
-                "type": block["V.type"],
-                "used_charger": block["V.used_charger"],
-            },
-            "chargers": {
-                "capacity": block["chargers.capacity"],
-                "loc": block["chargers.loc"],
-                "occupancy": block["chargers.occupancy"],
-                "queue": block["chargers.queue"],
-            },
-            "epoch_type": block["epoch_type"],
-            "request": {
-                "dest": block["request.dest"],
-                "distance_km": block["request.distance_km"],
-                "orig": block["request.orig"],
-                "process_time": block["request.process_time"],
-                "time": block["request.time"],
-            },
-            "time": block["time"],
+        return {
+            part: dict(zip(names, read(block), strict=False)) if names else read(block)
+            for part, read, names in self._parts
         }
-        for path, group, name in self._optional:
-            (observation.setdefault(group, {}) if group else observation)[name] = block[path]
-        return observation

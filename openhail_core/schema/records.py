@@ -24,6 +24,12 @@ STRETCH = record(
     f8="start_s end_s x_km y_km to_x_km to_y_km start_kwh end_kwh km cost",
     i8="load",
 )
+# An amount of one of ledger.KINDS that the reward gained at `time_s`. That of a move or a charge
+# grew from `start_s` on. One without a vehicle is the whole fleet's.
+ENTRY = record(f8="time_s start_s amount", i4="kind vehicle request")
+# One of the stops that a vehicle was given at `time_s`, in place of all that it had. `change` is
+# the riders who board, or minus those who leave. If it was given none, the one row has no request.
+PLANNED_STOP = record(f8="time_s", i4="vehicle position request change")
 # How a request was decided: an index into codes.OUTCOMES, when, and the cost of the driving that
 # its ride added. Only a rider who cancelled after being assigned has an `assigned_s`.
 DECISION = record(i8="outcome", f8="decided_s driving_cost assigned_s")
@@ -55,6 +61,8 @@ class Log:
     stretches: np.ndarray  # STRETCH; those of rides may end in the future
     outcomes: np.ndarray  # OUTCOME for each request
     capacity_changes: np.ndarray  # time_s, location, posts: the outages' starts and ends so far
+    ledger: np.ndarray  # ENTRY, in order of time; it ends with the jobs under way
+    plans: np.ndarray  # PLANNED_STOP, in order of time and then of the stops
     scenario: Any = field(default=None, repr=False)  # the env's, for zones and charging curves
 
     def tables(self) -> dict[str, dict[str, np.ndarray]]:

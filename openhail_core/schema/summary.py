@@ -41,6 +41,7 @@ class Summary:
     wait_cost: float = 0.0
     lost_cost: float = 0.0
     energy_value: float = 0.0  # of the change in stored energy, once the episode is over
+    requests_too_large: int = 0  # parties that no vehicle has the seats for
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

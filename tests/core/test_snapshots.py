@@ -80,7 +80,7 @@ def test_a_snapshot_of_another_scenario_is_refused():
 
 def opened(saved, scenario=SCENARIO):
     dtypes = Records(scenario).stored
-    arrays = snapshot.decode(saved, snapshot.fingerprint(scenario), dtypes)
+    arrays = snapshot.decode(saved, scenario, snapshot.fingerprint(scenario), dtypes)
     return {name: rows.copy() for name, rows in arrays.items()}
 
 

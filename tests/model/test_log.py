@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from openhail_core import OpenhailEnv, simulate
-from openhail_core.schema import codes
+from openhail_core.schema import codes, ledger
 from tests.model.by_hand import Episode, charge, town
 from tests.model.compare import assert_matches
 from tests.model.generate import ErraticPolicy, mixed_scenario, seeds
@@ -46,7 +46,7 @@ def test_each_loss_has_its_reason():
 
 
 def test_a_request_that_found_no_slot_was_never_shown():
-    decisions = {"on_request": False, "clock_s": 200}
+    decisions = {"on_request": False, "clock_s": 200, "request_slots": 1}
     episode = logged(requests=[(100, 0, 1), (150, 0, 1)], decisions=decisions).step().step()
 
     assert table(episode)["outcome"].tolist() == ["never_shown", "declined"]
@@ -95,8 +95,11 @@ def test_the_log_adds_up_to_the_summary(seed):
         }
         assert_matches(vars(summary), totals, f"at {observation['time']} s: summary")
         ride_cost = summary.driving_cost - stretches["cost"][moving].sum()
-        if not summary.requests_cancelled:  # The drive towards one who cancels is no ride's.
-            assert log.outcomes["driving_cost"].sum() == pytest.approx(ride_cost, abs=1e-6)
+        assert log.outcomes["driving_cost"].sum() == pytest.approx(ride_cost, abs=1e-6)
+        amounts = np.bincount(log.ledger["kind"], log.ledger["amount"], len(ledger.KINDS))
+        assert_matches(vars(summary), ledger.figures_of(amounts.tolist()), "ledger")
+        penalties = summary.wait_cost + summary.lost_cost
+        assert log.outcomes["penalty"].sum() == pytest.approx(penalties, abs=1e-6)
         assert (np.isnan(log.rides["pickup_s"]) == ~served).all()
 
 

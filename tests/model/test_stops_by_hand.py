@@ -57,8 +57,8 @@ def test_riders_who_only_meet_at_a_stop_do_not_share(pool):
 
     episode.step().step([0]).step([0], ask_s=150)
 
-    # On a tie the pickup takes the earliest position.
-    assert stops(episode) == [(1, 200), (0, 200), (1, 300)]
+    # On a tie the pickup takes the latest position.
+    assert stops(episode) == [(0, 200), (1, 200), (1, 300)]
     episode.step().totals(shared_rate=0, fares=14 + 12)
 
 

@@ -21,6 +21,7 @@ CORRECTED_COURSES = {
     },
     SECOND: {
         "a grid's detour counts once": "grid-and-detour",
+        "riders at one kerb board in turn": "same-kerb same-kerb-dispatcher agent-same-kerb",
         "nobody boards on a motorway": "streets.yaml",
     },
 }

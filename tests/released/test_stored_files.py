@@ -65,7 +65,10 @@ def test_an_imported_city_keeps_its_digest_its_trips_and_its_sampled_episodes(re
 @each_case("snapshots")
 def test_a_snapshot_carries_on_to_the_released_end(release, name, saved_again):
     case = expected("snapshots", release)[name]
-    env = OpenhailEnv(located(case["scenario"], release), case["dispatcher"])
+    keys = located(case["scenario"], release)
+    if name == "unsized-batches":  # The changelog's upgrade step, which keeps the old shapes.
+        keys = {"extends": keys, "decisions": {"request_slots": 1}}
+    env = OpenhailEnv(keys, case["dispatcher"])
     observation = env.restore(
         gzip.decompress((files(release) / "snapshots" / f"{name}.gz").read_bytes())
     )
@@ -87,6 +90,18 @@ def test_a_snapshot_carries_on_to_the_released_end(release, name, saved_again):
     env.check_state()
     assert_holds(observation, case["last_observation"])
     assert_holds(env.summary().to_dict(), case["last_summary"])
+
+
+def test_a_snapshot_with_the_old_default_of_one_slot_opens_with_enough_for_a_batch():
+    case = expected("snapshots", SECOND)["unsized-batches"]
+    env = OpenhailEnv(case["scenario"])
+
+    saved = gzip.decompress((files(SECOND) / "snapshots" / "unsized-batches.gz").read_bytes())
+    observation = env.restore(saved)
+
+    assert len(observation["request"]["time"]) > 1
+    assert_holds(observation["V"], case["observation"]["V"])
+    assert_holds(env.summary().to_dict(), case["summary"])
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,15 @@
-"""Books time, distance, energy and money: in the totals, the step's reward and the log."""
+"""Adds time, distance and energy to the totals, and to the log."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from openhail_core.compiling import inlined, kernel
-from openhail_core.engine.model.pricing import fare, job_cost, wait_cost
+from openhail_core.engine.model.pricing import job_cost
 from openhail_core.engine.model.vehicles import Free, RidePlan, activity_of
 from openhail_core.engine.support.rows import (
     ParameterRow,
     RequestRow,
-    Row,
     SpecRow,
     TallyRow,
     VehicleRow,
@@ -30,7 +29,7 @@ class Labels(NamedTuple):
 
 
 @inlined
-def book_job(
+def count_job(
     parameters: ParameterRow,
     tally: TallyRow,
     spec: SpecRow,
@@ -43,7 +42,6 @@ def book_job(
     cost = job_cost(parameters, spec, car, km, reached)
     if car["job"] == codes.CHARGING:
         tally["charged_kwh"] += reached.energy_kwh - car["energy_kwh"]
-        tally["electricity_cost"] += cost
     else:
         tally["moving_km"] += km
         tally["used_kwh"] += km * spec["kwh_per_km"]
@@ -51,52 +49,25 @@ def book_job(
 
 
 @inlined
-def bill_job(
-    control: Row, vehicle_rewards: np.ndarray, vehicle: int, car: VehicleRow, cost: float
-) -> None:
-    """Take from the step's reward what a job has cost since it was last billed."""
-    control["reward"]["reposition"] -= cost - car["billed"]
-    if len(vehicle_rewards):
-        vehicle_rewards[vehicle] -= cost - car["billed"]
-    car["billed"] = cost
-
-
-@inlined
-def earn(control: Row, vehicle_rewards: np.ndarray, vehicle: int, amount: float) -> None:
-    """Add to the service part of the step's reward."""
-    control["reward"]["service"] += amount
-    if len(vehicle_rewards):
-        vehicle_rewards[vehicle] += amount
-
-
-@inlined
-def book_ride(
-    parameters: ParameterRow,
-    tally: TallyRow,
-    spec: SpecRow,
-    request: RequestRow,
-    party: int,
-    start_s: float,
-    plan: RidePlan,
+def count_single_ride(
+    tally: TallyRow, spec: SpecRow, request: RequestRow, party: int, start_s: float, plan: RidePlan
 ) -> float:
-    """Add a whole ride, for which the vehicle sets out at `start_s`. Returns what it earns."""
-    paid, km = fare(parameters, request), plan.pickup_km + request["distance_km"]
+    """Add a whole ride, for which the vehicle sets out at `start_s`. Returns its wait."""
     wait_s = max(plan.pickup_s - request["time_s"], 0.0)
     tally["served"] += 1
-    tally["fares"] += paid
     tally["wait_s"] += wait_s
     tally["max_wait_s"] = max(tally["max_wait_s"], wait_s)
     tally["pickup_km"] += plan.pickup_km
     tally["carrying_km"] += request["distance_km"]
     tally["rider_km"] += party * request["distance_km"]
-    tally["used_kwh"] += km * spec["kwh_per_km"]
+    tally["used_kwh"] += (plan.pickup_km + request["distance_km"]) * spec["kwh_per_km"]
     tally["activity_s"][codes.IS_PICKING_UP] += plan.pickup_s - start_s
     tally["activity_s"][codes.IS_CARRYING] += plan.after.time_s - plan.pickup_s
-    return paid - parameters["cost_per_km"] * km - wait_cost(parameters, wait_s)
+    return wait_s
 
 
 @inlined
-def book_leg(tally: TallyRow, load: int, km: float, used_kwh: float) -> None:
+def count_leg(tally: TallyRow, load: int, km: float, used_kwh: float) -> None:
     """Add the driving to a stop, with `load` riders on board."""
     if load:
         tally["carrying_km"] += km
@@ -110,11 +81,11 @@ def book_leg(tally: TallyRow, load: int, km: float, used_kwh: float) -> None:
 def log_stretch(
     log: np.ndarray, count: int, labels: Labels, start: Free, end: Free, km: float, cost: float
 ) -> int:
-    """Write a stretch, and return the new count.
+    """Write a stretch, and return the new count. Only a charge is logged if it takes no time.
 
     The count runs on past a full log, which is how the caller learns of it.
     """
-    if end.time_s <= start.time_s:
+    if end.time_s <= start.time_s and labels.activity != codes.IS_CHARGING:
         return count
     if count < len(log):
         row = log[count]

@@ -135,7 +135,7 @@ def _try_drop_offs(
     """Write to `quoted` each feasible pair that costs less than `bound`. Returns the new bound."""
     travel, (vehicle, first, at, detour, leg, room) = world.travel, pickup
     planned, count = state.tours.stops[vehicle], as_int(state.tours.tours[vehicle]["count"])
-    to_end = trip.way.effort
+    to_end, boards_in_turn = trip.way.effort, world.parameters[0]["boards_in_turn"]
     # The drop-off goes before the stop at `second`.
     for second in range(first, count + 1):
         if at + to_end > trip.to_drop_off:
@@ -145,7 +145,8 @@ def _try_drop_offs(
             leg = leg if second == first else stop["leg_effort"]
             cost += seam.effort_from(travel, trip.destination, seam.place_of(travel, stop)) - leg
         cost = np.floor(cost / _COST_STEP + 0.5) * _COST_STEP
-        if (cost < bound) & ((second == count) | (cost <= stop["slack"])):
+        wins_tie = (cost == quoted["cost"]) & (first > quoted["first"]) & boards_in_turn
+        if ((cost < bound) | wins_tie) & ((second == count) | (cost <= stop["slack"])):
             plan = _draft(state.tours, vehicle, first, second, trip.way)
             kind = stops.judge_draft(world, state, plan, keeps_reserve)[0].kind
             quoted["lacks_energy"] |= kind == STOPS_ENERGY
@@ -204,7 +205,5 @@ def insert(world: World, state: State, vehicle: int, row: int, keeps_reserve: bo
         return Fault(NO_INSERTION, vehicle, row, 1.0 * quoted["lacks_energy"])
     plan, fault, added_km = draft_quoted(world, state, vehicle, index, quoted)
     stops.count_ride(world, state, vehicle, index, as_int(1))
-    stops.adopt_draft(world, state, plan, added_km)
-    if len(state.logs.decisions):
-        state.logs.decisions[index]["driving_cost"] = added_km * world.parameters[0]["cost_per_km"]
+    stops.adopt_draft(world, state, plan, added_km, index)
     return fault

@@ -9,9 +9,10 @@ import math
 import numpy as np
 
 from openhail_core.compiling import inlined, kernel, merged
-from openhail_core.engine.model import accounts
+from openhail_core.engine.model import accounts, ledger
 from openhail_core.engine.model.accounts import Labels, log_stretch
 from openhail_core.engine.model.codes import is_driving_to_location, location_of, orders_charge
+from openhail_core.engine.model.pricing import driving_cost, wait_cost
 from openhail_core.engine.model.queues import join_queue, leave_queue, unsettle
 from openhail_core.engine.model.vehicles import (
     Free,
@@ -21,7 +22,7 @@ from openhail_core.engine.model.vehicles import (
     has_rides,
     job_start,
 )
-from openhail_core.engine.state.derived import Logs, State
+from openhail_core.engine.state.derived import State
 from openhail_core.engine.support import work_lists
 from openhail_core.engine.support.rows import RequestRow, Row, VehicleRow
 from openhail_core.engine.support.scalars import FALSE, TRUE
@@ -31,6 +32,7 @@ from openhail_core.engine.travel.seam import Travel
 from openhail_core.engine.world import World
 from openhail_core.schema import codes
 from openhail_core.schema.codes import NEARLY_FULL_KWH, NONE
+from openhail_core.schema.ledger import FARE, RIDE_DRIVING, WAIT
 
 
 @inlined
@@ -51,8 +53,7 @@ def mark_all_dirty(lists: np.ndarray, links: np.ndarray) -> None:
 @inlined
 def close_job(world: World, state: State, vehicle: int, reached: Free, whole: bool) -> None:
     """Book the job as far as it has `reached`, give up its post or place, and start from there."""
-    travel, control, car, logs = world.travel, state.control[0], state.fleet[vehicle], state.logs
-    km = 0.0
+    travel, car, km = world.travel, state.fleet[vehicle], 0.0
     if is_driving_to_location(car["job"]):
         km = car["leg_km"] if whole else seam.driven_km(travel, car, reached.time_s)
     elif car["job"] == codes.QUEUED:
@@ -64,14 +65,17 @@ def close_job(world: World, state: State, vehicle: int, reached: Free, whole: bo
         state.locations[car["target"]]["occupancy"] -= 1
         unsettle(state.lists, state.locations, car["target"])
     spec = world.specs[vehicle]
-    cost = accounts.book_job(world.parameters[0], state.tally[0], spec, car, km, reached)
-    accounts.bill_job(control, logs.vehicle_rewards, vehicle, car, cost)
-    if len(logs.stretches):
+    cost = accounts.count_job(world.parameters[0], state.tally[0], spec, car, km, reached)
+    ledger.book_job(state, vehicle, cost)
+    log = state.logs.stretches
+    if len(log):
         labels, start = accounts.job_labels(vehicle, car), job_start(travel, car)
-        count = control["logged"]
-        control["logged"] = log_stretch(logs.stretches, count, labels, start, reached, km, cost)
+        logged = state.control[0]["logged"]
+        logged["stretches"] = log_stretch(
+            log, logged["stretches"], labels, start, reached, km, cost
+        )
     seam.put_place(travel, car, reached.place)
-    car["start_s"], car["energy_kwh"], car["billed"] = reached.time_s, reached.energy_kwh, 0.0
+    car["start_s"], car["energy_kwh"] = reached.time_s, reached.energy_kwh
     mark_dirty(state.lists, state.links, vehicle)
 
 
@@ -104,36 +108,43 @@ def start_ride(
         plan.after.time_s,
     )
     party = state.riders[index]["party"] if len(state.riders) else 1
-    earned = accounts.book_ride(parameters, tally, spec, request, party, free.time_s, plan)
+    wait_s = accounts.count_single_ride(tally, spec, request, party, free.time_s, plan)
     tally["delay_s"] += plan.after.time_s - direct_arrival_s(world.travel, request)
-    accounts.earn(state.control[0], state.logs.vehicle_rewards, vehicle, earned)
+    cost = driving_cost(parameters, plan.pickup_km + request["distance_km"])
+    ledger.book(state, FARE, vehicle, index, ride["fare"])
+    ledger.book(state, RIDE_DRIVING, vehicle, index, -cost)
+    if parameters["per_wait_min"]:
+        ledger.book(state, WAIT, vehicle, index, -wait_cost(parameters, wait_s))
     serve_until(world.travel, car, plan.after)
     car["last_ride"] = index
-    if len(state.logs.decisions):
+    log = state.logs.stretches
+    if len(log):
         subjects = vehicle, index, party
-        _log_ride(world, state.logs, state.control[0], subjects, request, free, plan)
+        _log_ride(world, log, state.control[0]["logged"], subjects, request, free, plan)
 
 
 @kernel
 def _log_ride(
     world: World,
-    logs: Logs,
-    control: Row,
+    log: np.ndarray,
+    logged: Row,
     subjects: tuple[int, int, int],
     request: RequestRow,
     free: Free,
     plan: RidePlan,
 ) -> None:
-    (vehicle, index, party), cost_per_km = subjects, world.parameters[0]["cost_per_km"]
-    km, trip_km, log = plan.pickup_km, request["distance_km"], logs.stretches
-    logs.decisions[index]["driving_cost"] = cost_per_km * (km + trip_km)
-    if len(log):
-        boarded_kwh = free.energy_kwh - km * world.specs[vehicle]["kwh_per_km"]
-        boarded = Free(seam.origin_of(world.travel, request), plan.pickup_s, boarded_kwh)
-        labels = Labels(vehicle, codes.IS_PICKING_UP, NONE, index, 0)
-        count = log_stretch(log, control["logged"], labels, free, boarded, km, cost_per_km * km)
-        labels, cost = Labels(vehicle, codes.IS_CARRYING, NONE, index, party), cost_per_km * trip_km
-        control["logged"] = log_stretch(log, count, labels, boarded, plan.after, trip_km, cost)
+    (vehicle, index, party), parameters = subjects, world.parameters[0]
+    km, trip_km = plan.pickup_km, request["distance_km"]
+    boarded_kwh = free.energy_kwh - km * world.specs[vehicle]["kwh_per_km"]
+    boarded = Free(seam.origin_of(world.travel, request), plan.pickup_s, boarded_kwh)
+    labels, cost = (
+        Labels(vehicle, codes.IS_PICKING_UP, NONE, index, 0),
+        driving_cost(parameters, km),
+    )
+    count = log_stretch(log, logged["stretches"], labels, free, boarded, km, cost)
+    labels = Labels(vehicle, codes.IS_CARRYING, NONE, index, party)
+    cost = driving_cost(parameters, trip_km)
+    logged["stretches"] = log_stretch(log, count, labels, boarded, plan.after, trip_km, cost)
 
 
 @inlined

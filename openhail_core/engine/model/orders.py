@@ -23,7 +23,7 @@ from openhail_core.engine.world import World
 from openhail_core.scenario.clock import INSTANT_S
 from openhail_core.schema.codes import NONE
 
-FEASIBLE, OUT_OF_RANGE, INTERRUPTED, PAST = range(4)
+PAUSED, FEASIBLE, OUT_OF_RANGE, INTERRUPTED, PAST = range(-1, 4)
 EMPTY_ROW, LATE_PICKUP, RIDE_ENERGY, NO_POST, MOVE_ENERGY = range(4, 9)
 # Where vehicles hold stops. From BROKEN_WAIT on they are faults of a route.
 NO_INSERTION, TAKEN, BROKEN_WAIT, BROKEN_DELAY, OVERFULL, STOPS_ENERGY = range(9, 15)

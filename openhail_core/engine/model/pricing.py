@@ -1,4 +1,4 @@
-"""What a ride earns, and what a job costs."""
+"""The amounts that the scenario's prices give. ledger.py books them."""
 
 from openhail_core.compiling import inlined
 from openhail_core.engine.model.charging import electricity_cost
@@ -20,6 +20,11 @@ def fare(parameters: ParameterRow, request: RequestRow) -> float:
 
 
 @inlined
+def driving_cost(parameters: ParameterRow, km: float) -> float:
+    return parameters["cost_per_km"] * km
+
+
+@inlined
 def wait_cost(parameters: ParameterRow, wait_s: float) -> float:
     return parameters["per_wait_min"] * wait_s / 60.0
 
@@ -31,4 +36,4 @@ def job_cost(
     """What the job has cost by the time it has `reached` a state, `km` along its leg."""
     if car["job"] == codes.CHARGING:
         return electricity_cost(parameters, spec, car, reached.time_s, reached.energy_kwh)
-    return km * parameters["cost_per_km"]
+    return driving_cost(parameters, km)

@@ -5,12 +5,15 @@ import math
 import numpy as np
 
 from openhail_core.compiling import inlined, kernel, merged
+from openhail_core.engine.model import ledger
+from openhail_core.engine.model.pricing import fare
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.support.prefetch import prefetch_row
-from openhail_core.engine.support.rows import ParameterRow, RequestRow, TallyRow
+from openhail_core.engine.support.rows import ParameterRow, RequestRow, Row
 from openhail_core.scenario.clock import INSTANT_S
 from openhail_core.schema import codes
 from openhail_core.schema.codes import NONE
+from openhail_core.schema.ledger import LOSS
 from openhail_core.schema.records import CANCELLED
 
 _PREFETCHED_AHEAD = 4
@@ -36,8 +39,7 @@ def update_slots(parameters: ParameterRow, state: State) -> None:
     while issued < len(requests) and requests[issued]["time_s"] <= until_s:
         if in_turn and new == len(slots):
             break
-        ride = rides[issued]
-        ride["vehicle"], ride["previous"], ride["pickup_s"], ride["drop_off_s"] = NONE, NONE, 0, 0
+        open_ride(rides[issued], fare(parameters, requests[issued]))
         new += _leaves_s(parameters, requests, riders, issued) > until_s
         issued += 1
     shown = min(new, len(slots))
@@ -47,18 +49,20 @@ def update_slots(parameters: ParameterRow, state: State) -> None:
     if len(decisions):
         _date_losses(parameters, state, first)
 
-    kept = 0
-    for row in range(tally["waiting"] if parameters["keep_requests"] else 0):
+    kept, keeps, is_priced = 0, parameters["keep_requests"], parameters["prices_losses"]
+    for row in range(tally["waiting"] if keeps or is_priced else 0):
         index = slots[row]
         if rides[index]["vehicle"] == NONE and not _has_cancelled(riders, index):
             leaves_s = _leaves_s(parameters, requests, riders, index)
-            if leaves_s > until_s:
+            if keeps and leaves_s > until_s:
                 slots[kept] = index
                 kept += 1
             else:
-                _note_leaving(parameters, tally, riders, decisions, index, leaves_s)
+                _lose(parameters, state, index, leaves_s if keeps else math.inf)
     pushed_out = max(kept + shown - len(slots), 0)
     kept -= pushed_out
+    for row in range(pushed_out if is_priced else 0):
+        book_loss(parameters, state, slots[row])
     for row in range(kept if pushed_out else 0):
         slots[row] = slots[row + pushed_out]
 
@@ -68,11 +72,24 @@ def update_slots(parameters: ParameterRow, state: State) -> None:
         if leaves_s > until_s and new < shown:
             slots[kept] = index
             kept += 1
-        elif len(decisions) or len(riders):
-            _note_leaving(parameters, tally, riders, decisions, index, leaves_s)
+        elif len(decisions) or len(riders) or is_priced:
+            _lose(parameters, state, index, leaves_s)
             if len(decisions):
                 decisions[index]["outcome"] = codes.NEVER_SHOWN
     tally["waiting"] = kept
+    for row in range(kept if is_priced and tally["epoch_type"] == codes.AT_HORIZON else 0):
+        book_loss(parameters, state, slots[row])
+
+
+@inlined
+def open_ride(ride: Row, ride_fare: float) -> None:
+    ride["vehicle"], ride["previous"], ride["pickup_s"], ride["drop_off_s"] = NONE, NONE, 0, 0
+    ride["fare"], ride["penalty"] = ride_fare, 0.0
+
+
+@kernel
+def book_loss(parameters: ParameterRow, state: State, index: int) -> None:
+    ledger.book(state, LOSS, NONE, index, -parameters["per_lost_request"])
 
 
 @inlined
@@ -90,17 +107,14 @@ def _has_cancelled(riders: np.ndarray, index: int) -> bool:
 
 
 @kernel
-def _note_leaving(
-    parameters: ParameterRow,
-    tally: TallyRow,
-    riders: np.ndarray,
-    decisions: np.ndarray,
-    index: int,
-    leaves_s: float,
-) -> None:
-    """Count a lost request as cancelled if it was its patience that ran out."""
+def _lose(parameters: ParameterRow, state: State, index: int, leaves_s: float) -> None:
+    """Book a lost request, and count it as cancelled if it was its patience that ran out."""
+    tally, riders, decisions = state.tally[0], state.riders, state.logs.decisions
+    book_loss(parameters, state, index)
     has_left = leaves_s <= tally["now_s"] + INSTANT_S
-    if has_left and len(riders) and riders[index]["patience_s"] <= parameters["max_wait_s"]:
+    if not (has_left and len(riders) and riders[index]["party"] <= parameters["most_seats"]):
+        return
+    if riders[index]["patience_s"] <= parameters["max_wait_s"]:
         riders[index]["status"] = CANCELLED
         tally["cancelled"] += 1
         if len(decisions):
@@ -123,12 +137,3 @@ def _date_losses(parameters: ParameterRow, state: State, first: int) -> None:
             full_s = requests[pushed_by]["time_s"] if pushed_by < tally["issued"] else math.inf
             leaves_s = _leaves_s(parameters, requests, state.riders, index)
             state.logs.decisions[index]["decided_s"] = min(leaves_s, full_s, tally["now_s"])
-
-
-def count_lost(tally: TallyRow) -> int:
-    """For Python to call. Kernels call it as `lost_so_far`."""
-    waiting = 0 if tally["epoch_type"] == codes.AT_HORIZON else tally["waiting"]
-    return tally["issued"] - tally["served"] - waiting
-
-
-lost_so_far = inlined(count_lost)

@@ -1,7 +1,5 @@
 """Checks the orders of stops that an agent gives, and puts the feasible ones in force."""
 
-import math
-
 import numpy as np
 
 from openhail_core.compiling import inlined, kernel
@@ -60,9 +58,7 @@ def _follow(world: World, state: State, vehicle: int, ids: np.ndarray) -> Fault:
         for index in ids:
             if state.rides[index]["vehicle"] == NONE:
                 stops.count_ride(world, state, vehicle, index, as_int(1))
-                if len(state.logs.decisions):
-                    state.logs.decisions[index]["driving_cost"] = math.nan  # It is the route's.
-        stops.adopt_draft(world, state, plan, added_km)
+        stops.adopt_draft(world, state, plan, added_km, as_int(NONE))
     return fault
 
 

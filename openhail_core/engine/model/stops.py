@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openhail_core.compiling import inlined, kernel
-from openhail_core.engine.model import accounts
+from openhail_core.engine.model import accounts, ledger
 from openhail_core.engine.model.accounts import Labels
 from openhail_core.engine.model.jobs import close_job, serve_until
 from openhail_core.engine.model.orders import (
@@ -21,7 +21,7 @@ from openhail_core.engine.model.orders import (
     STOPS_ENERGY,
     Fault,
 )
-from openhail_core.engine.model.pricing import fare, wait_cost
+from openhail_core.engine.model.pricing import driving_cost, wait_cost
 from openhail_core.engine.model.vehicles import (
     ROUNDING_KWH,
     Free,
@@ -30,7 +30,14 @@ from openhail_core.engine.model.vehicles import (
     free_state,
 )
 from openhail_core.engine.state.derived import State
-from openhail_core.engine.support.rows import ParameterRow, RequestRow, StopRow, TourRow, VehicleRow
+from openhail_core.engine.support.rows import (
+    ParameterRow,
+    RequestRow,
+    Row,
+    StopRow,
+    TourRow,
+    VehicleRow,
+)
 from openhail_core.engine.support.scalars import FALSE, as_int
 from openhail_core.engine.travel import seam
 from openhail_core.engine.travel.nearby import closest_post
@@ -39,6 +46,7 @@ from openhail_core.engine.world import World
 from openhail_core.scenario.clock import INSTANT_S
 from openhail_core.schema import codes
 from openhail_core.schema.codes import NONE
+from openhail_core.schema.ledger import FARE, RIDE_DRIVING, WAIT
 
 # What a slack gains so that rounding it to float32 cannot rule a feasible insertion out.
 _SLACK_SHARE, _SLACK_SPARE = 1e-6, 1e-6
@@ -153,22 +161,24 @@ def count_ride(world: World, state: State, vehicle: int, index: int, sign: int) 
     """
     tally, request, ride = state.tally[0], state.requests[index], state.rides[index]
     direct_s = direct_arrival_s(world.travel, request)
-    earned = sign * fare(world.parameters[0], request)
+    ledger.book(state, FARE, vehicle, index, sign * ride["fare"])
     tally["served"] += sign
-    tally["fares"] += earned
     tally["direct_km"] += sign * request["distance_km"]
     if sign < 0:
-        tally["wait_s"] -= ride["pickup_s"] - request["time_s"]
+        wait_s = ride["pickup_s"] - request["time_s"]
+        tally["wait_s"] -= wait_s
         tally["delay_s"] -= ride["drop_off_s"] - direct_s
-        earned += wait_cost(world.parameters[0], ride["pickup_s"] - request["time_s"])
+        ledger.book(state, WAIT, vehicle, index, wait_cost(world.parameters[0], wait_s))
     ride["vehicle"] = vehicle if sign > 0 else NONE
     ride["pickup_s"], ride["drop_off_s"] = request["time_s"], direct_s
-    accounts.earn(state.control[0], state.logs.vehicle_rewards, vehicle, earned)
 
 
 @kernel
-def adopt_draft(world: World, state: State, plan: Draft, added_km: float) -> None:
-    """Give the vehicle the stops that `judge_draft` has timed, in place of any move or charge."""
+def adopt_draft(world: World, state: State, plan: Draft, added_km: float, cause: int) -> None:
+    """Give the vehicle the stops that `judge_draft` has timed, in place of any move or charge.
+
+    The driving that they add is booked to the request `cause`, which may be NONE.
+    """
     travel, parameters, tally = world.travel, world.parameters[0], state.tally[0]
     vehicle, length, first = plan
     car, tour, stops = state.fleet[vehicle], state.tours.tours[vehicle], state.tours.stops[vehicle]
@@ -186,14 +196,18 @@ def adopt_draft(world: World, state: State, plan: Draft, added_km: float) -> Non
         stop = stops[position] = state.tours.draft[position]
         ride = state.rides[stop["request"]]
         if stop["change"] > 0:
-            waited_s += stop["arrive_s"] - ride["pickup_s"]
+            later_s = stop["arrive_s"] - ride["pickup_s"]
+            waited_s += later_s
+            if parameters["per_wait_min"]:
+                ledger.book(state, WAIT, vehicle, stop["request"], -wait_cost(parameters, later_s))
             ride["pickup_s"] = stop["arrive_s"]
         else:
             tally["delay_s"] += stop["arrive_s"] - ride["drop_off_s"]
             ride["drop_off_s"] = stop["arrive_s"]
     tally["wait_s"] += waited_s
-    cost = added_km * parameters["cost_per_km"] + wait_cost(parameters, waited_s)
-    accounts.earn(state.control[0], state.logs.vehicle_rewards, vehicle, -cost)
+    ledger.book(state, RIDE_DRIVING, vehicle, cause, -driving_cost(parameters, added_km))
+    if len(state.logs.plans):
+        _log_plan(state.logs.plans, state.control[0], tally["now_s"], vehicle, stops[:length])
 
     tour["count"], end = length, turn
     if length:
@@ -205,6 +219,17 @@ def adopt_draft(world: World, state: State, plan: Draft, added_km: float) -> Non
     serve_until(travel, car, end)
     measure_slack(travel, parameters, stops, length)
     schedule_tour(tour, stops, state.requests, state.riders, parameters)
+
+
+@kernel
+def _log_plan(log: np.ndarray, control: Row, now_s: float, vehicle: int, stops: np.ndarray) -> None:
+    for position in range(min(max(len(stops), 1), len(log) - control["logged"]["plans"])):
+        row = log[control["logged"]["plans"]]
+        row["time_s"], row["vehicle"], row["request"], row["change"] = now_s, vehicle, NONE, 0
+        row["position"] = position
+        if len(stops):
+            row["request"], row["change"] = stops[position]["request"], stops[position]["change"]
+        control["logged"]["plans"] += 1
 
 
 @kernel
@@ -252,13 +277,13 @@ def close_leg(world: World, state: State, vehicle: int, reached: Free, km: float
     tour, control, log = state.tours.tours[vehicle], state.control[0], state.logs.stretches
     start = Free(seam.place_of(world.travel, tour), tour["start_s"], tour["energy_kwh"])
     load, request = as_int(tour["load"]), as_int(state.tours.stops[vehicle, 0]["request"])
-    accounts.book_leg(state.tally[0], load, km, start.energy_kwh - reached.energy_kwh)
+    accounts.count_leg(state.tally[0], load, km, start.energy_kwh - reached.energy_kwh)
     state.tally[0]["activity_s"][activity_with(load)] += reached.time_s - start.time_s
     if len(log):
         labels = Labels(vehicle, activity_with(load), NONE, request, load)
-        cost = km * world.parameters[0]["cost_per_km"]
-        control["logged"] = accounts.log_stretch(
-            log, control["logged"], labels, start, reached, km, cost
+        cost, logged = driving_cost(world.parameters[0], km), control["logged"]
+        logged["stretches"] = accounts.log_stretch(
+            log, logged["stretches"], labels, start, reached, km, cost
         )
     seam.put_place(world.travel, tour, reached.place)
     tour["start_s"], tour["energy_kwh"] = reached.time_s, reached.energy_kwh

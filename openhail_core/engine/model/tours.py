@@ -3,10 +3,10 @@
 import math
 
 from openhail_core.compiling import inlined, kernel, specialised
-from openhail_core.engine.model import accounts, stops
+from openhail_core.engine.model import ledger, stops
 from openhail_core.engine.model.codes import is_driving_to_location, move_code
 from openhail_core.engine.model.jobs import start_leg
-from openhail_core.engine.model.pricing import fare
+from openhail_core.engine.model.requests import book_loss
 from openhail_core.engine.model.stops import Draft
 from openhail_core.engine.model.vehicles import ROUNDING_KWH, Free, job_start
 from openhail_core.engine.state.derived import State, Tours
@@ -17,6 +17,7 @@ from openhail_core.engine.travel.seam import Travel
 from openhail_core.engine.world import World
 from openhail_core.scenario.clock import INSTANT_S
 from openhail_core.schema import codes, records
+from openhail_core.schema.ledger import FARE
 
 
 @inlined
@@ -102,12 +103,11 @@ def _note_sharing(world: World, state: State, vehicle: int) -> None:
         for earlier in range(position):
             is_on_board &= planned[earlier]["request"] != index
         if is_on_board and state.riders[index]["status"] == records.ALONE:
-            parameters, tally = world.parameters[0], state.tally[0]
-            discount = parameters["pooling_discount"] * fare(parameters, state.requests[index])
+            discount = world.parameters[0]["pooling_discount"] * state.rides[index]["fare"]
             state.riders[index]["status"] = records.SHARED
-            tally["shared"] += 1
-            tally["fares"] -= discount
-            accounts.earn(state.control[0], state.logs.vehicle_rewards, vehicle, -discount)
+            state.tally[0]["shared"] += 1
+            state.rides[index]["fare"] -= discount
+            ledger.book(state, FARE, vehicle, index, -discount)
 
 
 @kernel
@@ -132,15 +132,15 @@ def _cancel_one(world: World, state: State, vehicle: int) -> None:
     stops.count_ride(world, state, vehicle, index, as_int(-1))
     state.riders[index]["status"] = records.CANCELLED
     tally["cancelled"] += 1
+    book_loss(world.parameters[0], state, index)
 
     job, target = car["job"], as_int(car["target"])
     plan = Draft(vehicle, length, first)
     _, added_km = stops.judge_draft(world, state, plan, FALSE)
-    stops.adopt_draft(world, state, plan, added_km)
+    stops.adopt_draft(world, state, plan, added_km, index)
     if len(state.logs.decisions):
         decision = state.logs.decisions[index]
         decision["assigned_s"], decision["decided_s"] = decision["decided_s"], tally["now_s"]
-        decision["driving_cost"] += added_km * world.parameters[0]["cost_per_km"]
     if is_driving_to_location(job):
         free = job_start(world.travel, car)
         km = seam.distance_km(

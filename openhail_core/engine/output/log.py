@@ -3,35 +3,34 @@
 import numpy as np
 
 from openhail_core.compiling import entry
-from openhail_core.engine.model.pricing import fare, wait_cost
 from openhail_core.engine.model.vehicles import direct_arrival_s
 from openhail_core.engine.output.totals import settle
 from openhail_core.engine.state.derived import State
+from openhail_core.engine.state.logbook import new_decisions
 from openhail_core.engine.support.rows import convert
 from openhail_core.engine.world import World
-from openhail_core.schema import codes
-from openhail_core.schema.records import CANCELLED, DECISION, OUTCOME, REQUEST, SHARED, Log
+from openhail_core.schema import codes, ledger
+from openhail_core.schema.records import CANCELLED, ENTRY, OUTCOME, REQUEST, SHARED, Log, record
 
-
-def new_decisions(requests: int) -> np.ndarray:
-    """What is known of requests that the log has not seen decided."""
-    decisions = np.empty(requests, DECISION)
-    decisions["outcome"] = codes.LOST
-    decisions["decided_s"] = decisions["driving_cost"] = decisions["assigned_s"] = np.nan
-    return decisions
+_RIDE = record(i4="vehicle previous", f8="pickup_s drop_off_s")
 
 
 def read_log(world: World, state: State) -> Log:
-    issued = state.tally[0]["issued"]
-    rides = state.rides[:issued].copy()
+    issued, logged, logs = state.tally[0]["issued"], state.control[0]["logged"], state.logs
+    if logged["stretches"] > len(logs.stretches):
+        raise RuntimeError("A step that could not pause logged more than there was room for.")
+    rides = convert(state.rides[:issued], _RIDE)
+    under_way = settle(world, state, with_stretches=True)[1]
     unserved = rides["vehicle"] == codes.NONE
     rides["pickup_s"][unserved] = rides["drop_off_s"][unserved] = np.nan
     return Log(
         requests=convert(state.requests[:issued], REQUEST),
         rides=rides,
-        stretches=_stretches(world, state),
+        stretches=np.concatenate([logs.stretches[: logged["stretches"]], under_way]),
         outcomes=read_outcomes(world, state),
         capacity_changes=state.capacity_changes[: state.control[0]["next_change"]].copy(),
+        ledger=np.concatenate([logs.ledger[: logged["ledger"]], _entries_of(under_way, state)]),
+        plans=logs.plans[: logged["plans"]].copy(),
     )
 
 
@@ -41,14 +40,13 @@ def read_outcomes(world: World, state: State, first: int = 0) -> np.ndarray:
     rows = slice(first, tally["issued"])
     requests, served = state.requests[rows], state.rides["vehicle"][rows] != codes.NONE
     outcomes = convert(decisions[rows] if len(decisions) else new_decisions(len(requests)), OUTCOME)
-    _fill_trips(world, requests, state.rides[rows], outcomes)
-    outcomes["party"] = 1
+    _fill_direct_times(world, requests, outcomes)
+    outcomes["fare"] = np.where(served, state.rides["fare"][rows], 0.0)
+    outcomes["party"], outcomes["penalty"] = 1, state.rides["penalty"][rows]
     outcomes["outcome"][served] = codes.SERVED
     if len(riders := state.riders[rows]):
         outcomes["party"], outcomes["shared"] = riders["party"], riders["status"] == SHARED
-        outcomes["fare"] *= 1.0 - world.parameters[0]["pooling_discount"] * outcomes["shared"]
         outcomes["outcome"][riders["status"] == CANCELLED] = codes.CANCELLED
-    outcomes["fare"][~served] = 0.0
     outcomes["driving_cost"][~served & np.isnan(outcomes["assigned_s"])] = 0.0
 
     on_show = state.slots[: tally["waiting"]]
@@ -60,26 +58,23 @@ def read_outcomes(world: World, state: State, first: int = 0) -> np.ndarray:
         unjudged = on_show[outcomes["outcome"][on_show] == codes.LOST]
         outcomes["outcome"][unjudged] = codes.NEVER_SHOWN
         outcomes["decided_s"][on_show] = tally["now_s"]
-    is_lost = outcomes["outcome"][~served] != codes.WAITING
-    outcomes["penalty"][~served] = world.parameters[0]["per_lost_request"] * is_lost
+    fits_none = outcomes["party"] > world.parameters[0]["most_seats"]
+    outcomes["outcome"][fits_none & (outcomes["outcome"] != codes.WAITING)] = codes.TOO_FEW_SEATS
     return outcomes
 
 
 @entry
-def _fill_trips(
-    world: World, requests: np.ndarray, rides: np.ndarray, outcomes: np.ndarray
-) -> None:
+def _fill_direct_times(world: World, requests: np.ndarray, outcomes: np.ndarray) -> None:
     for index in range(len(requests)):
-        request, outcome = requests[index], outcomes[index]
-        outcome["fare"] = fare(world.parameters[0], request)
-        wait_s = max(rides[index]["pickup_s"] - request["time_s"], 0.0)
-        outcome["penalty"] = wait_cost(world.parameters[0], wait_s)
-        outcome["direct_s"] = direct_arrival_s(world.travel, request) - request["time_s"]
+        request = requests[index]
+        outcomes[index]["direct_s"] = direct_arrival_s(world.travel, request) - request["time_s"]
 
 
-def _stretches(world: World, state: State) -> np.ndarray:
-    """The stretches logged since the episode began or the log did, and those still open."""
-    log, logged = state.logs.stretches, state.control[0]["logged"]
-    if logged > len(log):
-        raise RuntimeError("One step logged more stretches than there was room for.")
-    return np.concatenate([log[:logged], settle(world, state, with_stretches=True)[1]])
+def _entries_of(under_way: np.ndarray, state: State) -> np.ndarray:
+    """What the moves and charges under way have cost so far."""
+    is_job = np.isin(under_way["activity"], (codes.IS_MOVING, codes.IS_CHARGING))
+    jobs = under_way[is_job & (under_way["cost"] != 0)]
+    entries = convert(jobs, ENTRY)
+    entries["time_s"], entries["amount"] = state.tally[0]["now_s"], -jobs["cost"]
+    entries["kind"] = np.where(jobs["activity"] == codes.IS_MOVING, ledger.MOVE, ledger.ELECTRICITY)
+    return entries

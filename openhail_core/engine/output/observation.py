@@ -50,7 +50,7 @@ def _no_stops(
     pass
 
 
-_activity_now = specialised(Tours, stops.activity_now, _single_activity)
+activity_now = specialised(Tours, stops.activity_now, _single_activity)
 _observe_stops = specialised(Tours, _write_stops, _no_stops)
 
 
@@ -122,7 +122,7 @@ def observe(world: World, state: State, buffer: ObservationBuffer, changed: int)
 
         job, (activity, until_s, _) = (
             car["job"],
-            _activity_now(state.tours, world.travel, state.rides, vehicle, car, now_s),
+            activity_now(state.tours, world.travel, state.rides, vehicle, car, now_s),
         )
         is_under_way = until_s == math.inf and (
             job == codes.CHARGING or is_driving_to_location(job)

@@ -8,6 +8,7 @@ from openhail_core.compiling import entry, inlined, kernel
 from openhail_core.engine.model import accounts, stops
 from openhail_core.engine.model.accounts import Labels
 from openhail_core.engine.model.codes import is_driving_to_location
+from openhail_core.engine.model.pricing import driving_cost
 from openhail_core.engine.model.vehicles import Free, activity_of
 from openhail_core.engine.state.buffer import ObservationBuffer, put_point, raise_to
 from openhail_core.engine.state.derived import State, Tours
@@ -157,9 +158,9 @@ def settle_tours(
             if position == tour["count"] - 1:
                 energy_kwh = car["energy_kwh"]
             end = Free(seam.place_of(travel, stop), stop["arrive_s"], energy_kwh)
-            accounts.book_leg(tally, load, km, start.energy_kwh - energy_kwh)
+            accounts.count_leg(tally, load, km, start.energy_kwh - energy_kwh)
             labels = Labels(vehicle, stops.activity_with(load), NONE, request, load)
-            cost = km * parameters["cost_per_km"]
+            cost = driving_cost(parameters, km)
             logged = accounts.log_stretch(log, logged, labels, start, end, km, cost)
             load += stop["change"]
             start = Free(end.place, stops.leaves_s(parameters, stop), energy_kwh)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from openhail_core.compiling import entry
-from openhail_core.engine.model import accounts
+from openhail_core.engine.model import accounts, ledger
 from openhail_core.engine.model.codes import is_driving_to_location
 from openhail_core.engine.model.vehicles import free_state, has_rides, job_start
 from openhail_core.engine.output.stops import settle_tours
@@ -26,7 +26,8 @@ def settle_jobs(
         car = fleet[vehicle]
         free, spec = free_state(world, vehicle, car, now_s), world.specs[vehicle]
         km = seam.driven_km(travel, car, now_s) if is_driving_to_location(car["job"]) else 0.0
-        cost = accounts.book_job(world.parameters[0], tally, spec, car, km, free)
+        cost = accounts.count_job(world.parameters[0], tally, spec, car, km, free)
+        tally["amounts"][ledger.job_kind(car)] -= cost
         labels, start = accounts.job_labels(vehicle, car), job_start(travel, car)
         logged = accounts.log_stretch(log, logged, labels, start, free, km, cost)
 

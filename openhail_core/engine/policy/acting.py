@@ -3,6 +3,8 @@
 Each function takes `state.tours` first, and only the one that suits it is compiled.
 """
 
+from typing import Any
+
 import numpy as np
 
 from openhail_core.compiling import inlined, kernel, specialised
@@ -90,7 +92,7 @@ _reason_for_loss = specialised(Tours, _pooled_reason, _single_reason)
 
 
 @inlined
-def order_moves_by_rule(tours: Tours | None, world: World, state: State, agents_turn: bool) -> None:
+def order_moves_by_rule(tours: Any, world: World, state: State, agents_turn: bool) -> None:
     autopilot = state.control[0]["autopilot"]
     if autopilot["move_hook"]:
         call_at(autopilot["move_hook"], (world, state))

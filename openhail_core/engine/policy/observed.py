@@ -18,7 +18,7 @@ from openhail_core.schema.records import record
 # Plain tuples, which Numba takes from Python faster than named ones.
 # V.loc, V.node (empty on the plane), V.time, V.Q and V.type.
 Vehicles = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-# request.time, request.orig, request.dest and request.process_time.
+# request.time, request.orig, request.dest and request.distance_km.
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 # The closest post from where a vehicle last was. Most low vehicles stand still, step after step.

@@ -12,6 +12,8 @@ from openhail_core.compiling import entry, inlined
 from openhail_core.engine.index import scan
 from openhail_core.engine.index.update import watch
 from openhail_core.engine.model import stops
+from openhail_core.engine.model.pricing import fare
+from openhail_core.engine.model.requests import open_ride
 from openhail_core.engine.model.vehicles import Free
 from openhail_core.engine.state.buffer import ObservationBuffer
 from openhail_core.engine.state.derived import State
@@ -46,13 +48,14 @@ def reconstruct(world: World, state: State, buffer: ObservationBuffer) -> None:
         )
         if not request["distance_km"] >= 0.0:
             break
-        request["origin_x_km"], request["origin_y_km"] = _point(floats, at["request.orig"], row)
-        request["destination_x_km"], request["destination_y_km"] = _point(
+        request["origin_x_km"], request["origin_y_km"] = read_point(floats, at["request.orig"], row)
+        request["destination_x_km"], request["destination_y_km"] = read_point(
             floats, at["request.dest"], row
         )
         seam.snap_request(travel, request)
         state.riders[row]["party"] = max(integers[at["request.party"] + row], 1)
-        state.slots[row], state.rides[row]["vehicle"], tally["waiting"] = row, NONE, row + 1
+        open_ride(state.rides[row], fare(world.parameters[0], request))
+        state.slots[row], tally["waiting"] = row, row + 1
 
     most, low_soc = state.tours.stops.shape[1], state.control[0]["autopilot"]["watch_soc"]
     for vehicle in range(len(state.fleet)):
@@ -64,7 +67,7 @@ def reconstruct(world: World, state: State, buffer: ObservationBuffer) -> None:
             floats[at["V.Q"] + vehicle],
             floats[at["V.q_dest"] + vehicle],
         )
-        place = _place(travel, buffer, at["V.loc"], at["V.node"], vehicle)
+        place = read_place(travel, buffer, at["V.loc"], at["V.node"], vehicle)
         seam.put_place(travel, car, place)
         seam.set_out(travel, car, place, 0.0)
         links["ahead"], links["behind"], links["dirty"], links["watched"] = NONE, NONE, False, False
@@ -73,7 +76,7 @@ def reconstruct(world: World, state: State, buffer: ObservationBuffer) -> None:
         if car["energy_kwh"] <= low_soc * world.specs[vehicle]["battery_kwh"]:
             watch(state.lists, state.links, vehicle)
 
-        place = _place(travel, buffer, at["V.turn_loc"], at["V.turn_node"], vehicle)
+        place = read_place(travel, buffer, at["V.turn_loc"], at["V.turn_node"], vehicle)
         turn = Free(
             place, max(floats[at["V.turn_time"] + vehicle], now_s), floats[at["V.turn_Q"] + vehicle]
         )
@@ -87,7 +90,7 @@ def reconstruct(world: World, state: State, buffer: ObservationBuffer) -> None:
         planned = state.tours.stops[vehicle]
         for column in range(count):
             stop, cell, start = planned[column], vehicle * most + column, place
-            place = _place(travel, buffer, at["stops.loc"], at["stops.node"], cell)
+            place = read_place(travel, buffer, at["stops.loc"], at["stops.node"], cell)
             seam.put_place(travel, stop, place)
             stop["leg_km"], stop["leg_effort"] = seam.drive(travel, start, place)
             latest_s = floats[at["stops.latest"] + cell]
@@ -99,13 +102,15 @@ def reconstruct(world: World, state: State, buffer: ObservationBuffer) -> None:
 
 
 @inlined
-def _point(floats: np.ndarray, offset: int, index: int) -> tuple[float, float]:
+def read_point(floats: np.ndarray, offset: int, index: int) -> tuple[float, float]:
     return floats[offset + 2 * index], floats[offset + 2 * index + 1]
 
 
 @inlined
-def _place(travel: Travel, buffer: ObservationBuffer, points: int, nodes: int, index: int) -> Place:
-    x_km, y_km = _point(buffer.floats, points, index)
+def read_place(
+    travel: Travel, buffer: ObservationBuffer, points: int, nodes: int, index: int
+) -> Place:
+    x_km, y_km = read_point(buffer.floats, points, index)
     return seam.observed_place(
         travel, x_km, y_km, buffer.integers[max(nodes, 0) + index * (nodes >= 0)]
     )

@@ -30,13 +30,19 @@ AUTOPILOT = record(
 # A vehicle's cheapest insertion of a request: before which stops its two go, and what that costs.
 QUOTE = record(f8="cost pickup_s", i8="first second lacks_energy")
 
+LOG_ROWS = record(i8="stretches ledger plans")
+
 CONTROL = np.dtype(
     [
         ("autopilot", AUTOPILOT),
-        ("reward", record(f8="service reposition")),  # of this step
+        ("reward", record(f8="service reposition common")),  # of this step; see model/ledger.py
         ("fault", record(i8="kind vehicle subject", f8="amount")),  # its first; see model/orders.py
         ("next_change", "i8"),  # of `capacity_changes`
-        ("logged", "i8"),  # stretches
+        ("logged", LOG_ROWS),
+        ("most_logged", LOG_ROWS),  # beyond which a step in parts pauses, for the logs to grow
+        ("work_left", "i8"),  # until it pauses anyway
+        # What a paused step goes on with: the counts at its start, and its next decisions.
+        ("step", record(i8="issued served rejected", f8="asked_s tick_s")),
     ]
 )
 
@@ -45,6 +51,8 @@ class Logs(NamedTuple):
     """What is kept only on request. Each is empty otherwise."""
 
     stretches: np.ndarray  # STRETCH
+    ledger: np.ndarray  # ENTRY
+    plans: np.ndarray  # PLANNED_STOP
     decisions: np.ndarray  # (R,) DECISION
     vehicle_rewards: np.ndarray  # (N,) of this step
 

@@ -6,17 +6,19 @@ A snapshot names each field, so a record may gain one: see storage/migrations.py
 import numpy as np
 
 from openhail_core.schema.codes import ACTIVITIES, AT_HORIZON
+from openhail_core.schema.ledger import KINDS
 from openhail_core.schema.records import record
 
 TALLY = record(
     record(
-        f8="now_s decided_s start_kwh fares electricity_cost pickup_km carrying_km moving_km "
+        f8="now_s decided_s start_kwh pickup_km carrying_km moving_km "
         "used_kwh charged_kwh wait_s max_wait_s delay_s "
         "rider_km direct_km",  # the km of each rider on board; the pooled trips' own lengths
         i8="epoch_type issued waiting served rejected charges "
         "lost_unseen cancelled shared site_visits",  # a visit: a vehicle came to charge
     ),
     np.dtype([("activity_s", "<f8", (len(ACTIVITIES),)), ("epochs", "<i8", (AT_HORIZON + 1,))]),
+    np.dtype([("amounts", "<f8", (len(KINDS),))]),  # the ledger's sum of each kind
 )
 # A vehicle's job runs from (x, y, start_s, energy) to (to_x, to_y, end_s, end_energy); where it is
 # in between is derived when asked. During a ride the start is the drop-off, still to come.
@@ -29,7 +31,8 @@ VEHICLE = record(
     i8="last_ride",
 )
 # What became of the request with the same index. `previous` is the ride that it was appended to.
-RIDE = record(i4="vehicle previous", f8="pickup_s drop_off_s")
+# It pays `fare` if it is served, and `penalty` is what its wait or its loss has cost.
+RIDE = record(i4="vehicle previous", f8="pickup_s drop_off_s fare penalty")
 
 # A vehicle's way to its next stop: a course (see travel/seam.py) that began with `energy_kwh`.
 # `driven_km` is what it drove since its last stop on courses that were cut short. The vehicle's own

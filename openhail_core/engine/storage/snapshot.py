@@ -1,6 +1,7 @@
 """The snapshot format: a header, the stored arrays as they lie in memory, and a checksum.
 
-In version 2 the header names each array's fields, so that records can change without a new version.
+From version 2 the header names each array's fields, so that records can gain one. Version 3 has the
+ledger's sums.
 A snapshot holds the sampled requests, not their seed, so sampling may change too.
 """
 
@@ -17,8 +18,9 @@ from openhail_core.engine.storage.migrations import Arrays
 from openhail_core.errors import SnapshotError
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema.codes import ACTIVITIES
+from openhail_core.schema.ledger import ELECTRICITY, FARE
 
-VERSION = 2
+VERSION = 3
 _MAGIC = b"OHAILSNP"
 # Magic, version, the scenario's fingerprint, and the length of the JSON that describes the records.
 # The arrays' row counts follow that, and then the arrays.
@@ -72,6 +74,9 @@ def _in_version_1(arrays: Arrays, name: str) -> memoryview:
     rows = migrations.migrate(
         arrays[name], version_1.DTYPES[name], ACTIVITIES, version_1.ACTIVITIES
     )
+    if name == "tally":
+        amounts = arrays[name]["amounts"][0]
+        rows["fares"], rows["electricity_cost"] = amounts[FARE], 0.0 - amounts[ELECTRICITY]
     return rows.view(np.uint8).data
 
 
@@ -103,7 +108,9 @@ def _describe(dtypes: tuple[tuple[str, np.dtype], ...], activities: tuple[str, .
     return text.encode().ljust(-(-len(text) // 8) * 8)
 
 
-def decode(saved: bytes, scenario_print: bytes, dtypes: Mapping[str, np.dtype]) -> Arrays:
+def decode(
+    saved: bytes, scenario: Scenario, scenario_print: bytes, dtypes: Mapping[str, np.dtype]
+) -> Arrays:
     """Return the arrays in today's `dtypes`, as read-only views into `saved` where they can be.
 
     Their contents are still to be checked.
@@ -124,7 +131,9 @@ def decode(saved: bytes, scenario_print: bytes, dtypes: Mapping[str, np.dtype]) 
     data, checksum = data[:-_CHECKSUM_BYTES], data[-_CHECKSUM_BYTES:]
     if xxhash.xxh3_64_digest(data) != checksum:
         raise _damaged("its length or its checksum is wrong")
-    if taken_print != scenario_print:
+    if taken_print != scenario_print and taken_print != fingerprint(
+        migrations.as_released(scenario, version)
+    ):
         raise SnapshotError(
             "The snapshot belongs to another scenario. Restore it into an env with the "
             "settings under which it was taken."
@@ -138,7 +147,7 @@ def decode(saved: bytes, scenario_print: bytes, dtypes: Mapping[str, np.dtype]) 
     arrays = _read_arrays(data[start:], stored)
     if stored == dtypes and activities == ACTIVITIES:
         return arrays
-    return _migrated(arrays, stored, activities, dtypes)
+    return _migrated(scenario, arrays, stored, activities, dtypes)
 
 
 @functools.lru_cache(maxsize=16)
@@ -175,6 +184,7 @@ def _read_arrays(data: memoryview, stored: Mapping[str, np.dtype]) -> Arrays:
 
 
 def _migrated(
+    scenario: Scenario,
     arrays: Arrays,
     stored: Mapping[str, np.dtype],
     activities: tuple[str, ...],
@@ -193,7 +203,7 @@ def _migrated(
         else np.empty(0, dtype)
         for name, dtype in dtypes.items()
     }
-    migrations.fill_in(migrated, stored)
+    migrations.fill_in(scenario, migrated, arrays)
     return migrated
 
 

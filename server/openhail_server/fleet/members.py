@@ -75,7 +75,7 @@ class Member:
         self.logs_stretches = bool(self.logs_stretches) or stretches
 
     def stretches_logged(self) -> int:
-        return int(self.env.episode.state.control[0]["logged"]) if self.episodes else 0
+        return int(self.env.episode.state.control[0]["logged"]["stretches"]) if self.episodes else 0
 
     def check_step(self, change: Change) -> None:
         self.env.check_action(dense_action(change["action"], self._sizes))

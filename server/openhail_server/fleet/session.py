@@ -8,6 +8,7 @@ rules, and the episode then goes on under today's.
 
 import itertools
 import logging
+import math
 import time
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -351,7 +352,7 @@ class FleetSession(Session):
             self.number += 1
             self._last = changes, outcomes
             thorough = all(checksum is not None for _, _, checksum in evidence)
-            if self._evidence(changes, outcomes, thorough) != evidence:
+            if not all(map(_agree, self._evidence(changes, outcomes, thorough), evidence)):
                 raise RecoveryError(
                     f"call {self.number} gave another result than before, as it may if NumPy "
                     "or Numba has been upgraded since"
@@ -366,3 +367,9 @@ class FleetSession(Session):
 
 def _essence(changes: list[Change]) -> list[Change]:
     return [{k: v for k, v in each.items() if k not in _NOT_PART_OF_A_CHANGE} for each in changes]
+
+
+def _agree(found: list, journalled: list) -> bool:
+    """A reward is a sum, whose last digits depend on the order in which a release books it."""
+    rewards = found[0] or 0.0, journalled[0] or 0.0
+    return found[1:] == journalled[1:] and math.isclose(*rewards, abs_tol=1e-9)

@@ -39,6 +39,7 @@ def summarise(totals, prices):
         requests_lost=totals["lost"],
         requests_lost_unseen=totals["lost_unseen"],
         requests_cancelled=totals["cancelled"],
+        requests_too_large=totals["too_large"],
         service_rate=served / issued if issued else 0.0,
         mean_wait_s=totals["wait_s"] / served if served else 0.0,
         max_wait_s=totals["max_wait_s"],

@@ -299,7 +299,7 @@ class SlowModel:
             if in_turn and len(new) == decisions.request_slots:
                 break
             request = self.future.pop(0)
-            self.totals.update(issued=1, lost_unseen=1)
+            self.totals.update(issued=1, lost_unseen=1, too_large=not self.world.fits(request))
             if self._still_waits(request):
                 new.append(request)
         self.totals["lost_unseen"] -= min(len(new), decisions.request_slots)
@@ -308,7 +308,8 @@ class SlowModel:
     def _still_waits(self, request):
         """Also counts it if it has cancelled."""
         expires_s = request.time_s + self.world.max_wait_s
-        self.totals["cancelled"] += request.cancels_s <= min(expires_s, self.now_s + INSTANT_S)
+        has_cancelled = request.cancels_s <= min(expires_s, self.now_s + INSTANT_S)
+        self.totals["cancelled"] += has_cancelled and self.world.fits(request)
         return min(expires_s, request.cancels_s) > self.now_s + INSTANT_S
 
     def _settle(self):

@@ -83,9 +83,10 @@ class Plan(NamedTuple):
         """Return the plan after the best feasible insertion, or None."""
         (pickup, drop_off), old = stops_of(self.world, request), self.stops
         positions = range(len(old) + 1) if self.world.pools else [len(old)]
+        pairs = sorted(combinations_with_replacement(positions, 2), key=lambda pair: -pair[0])
         plans = (
             self.timed((*old[:first], pickup, *old[first:second], drop_off, *old[second:]))
-            for first, second in combinations_with_replacement(positions, 2)
+            for first, second in pairs
         )
         feasible = (plan for plan in plans if plan.is_feasible(reserve_km))
         return min(feasible, key=self.added_by, default=None)

@@ -54,6 +54,9 @@ class World:
         delay_s = self.scenario.demand.max_delay_s if self.pools else math.inf
         return request.time_s + self.max_wait_s, self.drop_off_s(request.time_s, request) + delay_s
 
+    def fits(self, request):
+        return any(request.party <= (spec.seats or math.inf) for spec in self.specs)
+
     def fare(self, request):
         prices, line_km = self.scenario.prices, math.dist(request.origin, request.destination)
         return prices.base_fare + prices.fare_per_km * line_km

@@ -10,6 +10,7 @@ export const REASONS = {
   ],
   declined: ["declined", "A vehicle could have taken the ride, but none was given it."],
   cancelled: ["cancelled", "The rider ran out of patience."],
+  too_few_seats: ["too few seats", "No vehicle of the fleet has the seats for this party."],
   never_shown: [
     "never shown",
     "The request was never in a slot, so the controller did not see it.",
