@@ -18,6 +18,7 @@ from openhail_core.env.wrappers import FlatObservation
 from openhail_core.errors import MalformedActionError, ScenarioError
 from openhail_core.sampling.requests import replayed_day
 from openhail_core.scenario.replaying import on_day
+from openhail_core.schema.site_load import charge_energy_kwh, site_load
 from tests.model.by_hand import Episode, charge, town
 from tests.setups.helper import REPLAYING, SMALL, assert_same, kinds_of_engine
 
@@ -200,3 +201,20 @@ def test_routes_reach_the_members_of_a_vector_env(kind):
     with pytest.raises(MalformedActionError, match="vehicle 5"):
         envs.step((*nothing, [{0: [0, 0]}, {5: []}]))
     assert envs.step((*nothing, [None, {0: [0, 0]}]))[4]["requests_served"].tolist() == [0, 1]
+
+
+def test_a_sites_load_adds_up_its_charges_curves_and_skips_those_of_no_length():
+    scenario = load_scenario({"extends": "manhattan-realistic", "horizon": {"end_s": 30_000}})
+    logs = []
+    simulate(scenario, "random", take_log=logs.append)
+    charges, load = (logs[0].tables()[name] for name in ("charges", "site_load"))
+    assert len(load["start_s"]) > 50 and (load["end_s"] > load["start_s"]).all()
+    for row in pd.DataFrame(load).itertuples():
+        covers = (charges["start_s"] <= row.start_s) & (charges["end_s"] >= row.end_s)
+        own = {k: v[covers & (charges["location"] == row.location)] for k, v in charges.items()}
+        from_kwh, to_kwh = (charge_energy_kwh(own, s, scenario) for s in (row.start_s, row.end_s))
+        assert row.vehicles == len(from_kwh)
+        assert row.energy_kwh == pytest.approx((to_kwh - from_kwh).sum(), abs=1e-9)
+    instant = {name: column[:1] for name, column in charges.items()}
+    instant["end_s"] = instant["start_s"]
+    assert len(site_load(instant, scenario)["power_kw"]) == 0
