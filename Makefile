@@ -7,9 +7,10 @@ EXTRAS := data,learn,multi-agent,cluster,rail,video,dev
 
 OPENENV := .venv-openenv/.installed
 RLLIB := .venv-rllib/.installed
+TRL := .venv-trl/.installed
 ESLINT := scripts/eslint/node_modules/.installed
 
-.PHONY: setup openenv rllib demo test coverage check check-javascript bench lock
+.PHONY: setup openenv rllib trl demo test coverage check check-javascript bench lock
 # Two installs must not write to .venv at once.
 .NOTPARALLEL:
 
@@ -43,6 +44,13 @@ rllib: $(RLLIB)
 
 $(RLLIB): tests/setups/rllib.lock
 	$(PYTHON) -m pip install --quiet --no-deps --no-compile --upgrade --target .venv-rllib --requirement $<
+	touch $@
+
+# The same for TRL.
+trl: $(TRL)
+
+$(TRL): tests/agents/trl.lock
+	$(PYTHON) -m pip install --quiet --no-deps --no-compile --upgrade --target .venv-trl --requirement $<
 	touch $@
 
 demo: $(or $(wildcard $(INSTALLED)),$(INSTALLED_FOR_DEMO))

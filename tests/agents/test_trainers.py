@@ -1,18 +1,18 @@
-"""What trainers need. The real libraries are too heavy for CI, so their tests skip without them."""
+"""What trainers need. CI runs TRL itself; the test of verifiers skips unless that is installed."""
 
 import inspect
 import json
 import os
-import runpy
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from openhail_rail import RailTools, UnknownTaskError, grade_plan, load_pack, tool_definitions
+from openhail_rail import RailTools, UnknownTaskError, load_pack, tool_definitions
 from tests.agents.helpers import STAY_OFFLINE, tool
-from tests.rail.real_model import MODEL
+from tests.programs import unavailable
 from tests.rail.stand_in import OPTIMAL, saying, stand_in
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -69,47 +69,10 @@ def test_verifiers_runs_the_example(server, tmp_path):
     assert trace["rewards"]["openenv_reward"]["score"] == 1
 
 
-def test_trl_takes_a_step_of_the_example(tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
-    trl = pytest.importorskip("trl", reason="TRL is not installed (pip install trl)")
-    import torch
-    import transformers
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
-    tokenizer.chat_template = (Path(trl.__file__).parent / "chat_templates/qwen3.jinja").read_text()
-    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
-    config = transformers.LlamaConfig(
-        vocab_size=len(tokenizer), num_hidden_layers=1, max_position_embeddings=8192, **sizes
-    )
-    transformers.LlamaForCausalLM(config).save_pretrained(tmp_path / "model")
-    trainer = runpy.run_path(str(EXAMPLES / "rail_grpo.py"))["make_trainer"](
-        str(tmp_path / "model"),
-        tokenizer,
-        output_dir=str(tmp_path / "out"),
-        use_cpu=True,
-        bf16=False,
-        max_steps=1,
-        logging_steps=1,
-        num_generations=2,
-        per_device_train_batch_size=2,
-        shuffle_dataset=False,
-        report_to="none",
-    )
-    # No model this small calls tools, so its words are scripted. All else is TRL's own.
-    task = PACK.tasks("train")[0]
-    calls = [{"name": "submit_plan", "arguments": {"plan": p}} for p in (OPTIMAL[task.task_id], [])]
-    turns = [[f"<tool_call>\n{json.dumps(call)}\n</tool_call>" for call in calls], ["Done."] * 2]
-    read = []
-
-    def generate(input_ids, **_):
-        read.append(tokenizer.decode(input_ids[0]))
-        texts = [text + tokenizer.eos_token for text in turns.pop(0)]
-        written = tokenizer(texts, padding=True, padding_side="right", return_tensors="pt")
-        return torch.cat([input_ids, written.input_ids], dim=1)
-
-    monkeypatch.setattr(trainer.model, "generate", generate)
-    trainer.train()
-    assert '"name": "check_plan"' in read[0] and "RULES" in read[0] and "reward 1.000" in read[1]
-    logged = trainer.state.log_history[0]
-    assert logged["reward"] == pytest.approx((1 + grade_plan(task, []).reward) / 2)
-    assert logged["grad_norm"] > 0
+def test_trl_takes_a_step_of_the_example(tmp_path):
+    if not ((overlay := EXAMPLES.with_name(".venv-trl")) / ".installed").exists():
+        unavailable("TRL's libraries are missing (make trl)")
+    variables = os.environ | {"PYTHONPATH": str(overlay), "HF_HUB_DISABLE_TELEMETRY": "1"}
+    words = [sys.executable, "-m", "tests.agents.trl_step", tmp_path]
+    done = subprocess.run(words, cwd=EXAMPLES.parent, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
