@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import numba
 from openhail_core.controllers.registry import make_controller
 from openhail_core.engine.world import world_of
 from openhail_core.env.single import OpenhailEnv
+from openhail_core.env.vector import OpenhailVectorEnv
 from openhail_core.errors import OpenhailError
 from openhail_core.kernel_cache import cache_folder, cache_root
 from openhail_core.scenario.keys import EngineKind
@@ -48,8 +49,14 @@ def _planner(env: OpenhailEnv) -> None:
     make_controller("planner", env.scenario)(env.reset(seed=0)[0])
 
 
+def _batches(env: OpenhailEnv) -> None:
+    with closing(OpenhailVectorEnv(2, env.scenario, num_threads=2)) as envs:
+        envs.reset(seed=0)
+
+
 def _choices(env: OpenhailEnv) -> None:
-    OpenhailChoiceVectorEnv(scenario=env.scenario).reset(seed=0)
+    with closing(OpenhailChoiceVectorEnv(2, env.scenario, num_threads=2)) as envs:
+        envs.reset(seed=0)
 
 
 # What can be compiled apart: a function that uses its kernels, and the folder that holds them.
@@ -57,7 +64,8 @@ PARTS: dict[str, tuple[Callable[[OpenhailEnv], None], str]] = {
     "engine": (_engine, "engine"),
     "readers": (_readers, "controllers"),  # masks, totals, the log, `nearest` and `random`
     "planner": (_planner, "controllers/planning/kernels"),  # and `ppo`
-    "choices": (_choices, "setups/kernels"),
+    "choices": (_choices, "env/choices/kernels"),
+    "batches": (_batches, "env/kernels"),
 }
 CORE = ("engine", "readers")
 

@@ -15,8 +15,8 @@ from openhail_client.scenarios import describe_scenario
 from openhail_client.session import DEFAULT_URL, RETRY_S, TIMEOUT_S, RemoteSession, reset_call
 from openhail_client.tcp import BlockingStream, run_sync
 from openhail_client.vector import RemoteBatch
+from openhail_core.env.choices.format import Questions, choice_settings
 from openhail_core.scenario.loading import ScenarioSource
-from openhail_core.setups.choice_format import Questions, choice_settings
 from openhail_core.setups.choice_single import ChoiceOverFleet
 from openhail_core.setups.choice_vector import BaseChoiceVectorEnv
 from openhail_core.setups.zone_state import ZONE_INFO, default_dispatcher

@@ -57,15 +57,26 @@ class ExtraInfo:
             self._count_by_zone(len(self._zones.ids))
 
     def read(self) -> dict[str, Any]:
-        state, found = (
-            self._episode.state,
-            {"vehicle_rewards": self._episode.vehicle_rewards.copy()},
-        )
+        return self._with(self._count_by_zone(len(self._zones.ids)) if self._zones else {})
+
+    def take(self) -> dict[str, Any]:
+        """As `read`, where compiled code takes the steps and nothing else clears the rewards."""
+        found = self.read()
+        self._episode.vehicle_rewards.fill(0.0)
+        return found
+
+    def of_no_time(self) -> dict[str, Any]:
+        """The present request ids, and zeros for the amounts, which stay to be taken."""
+        zones = len(self._zones.ids) if self._zones else 0
+        zeros = {key: np.zeros(zones, np.int64) for key in self._keys if key.endswith("by_zone")}
+        return self._with(zeros | {"vehicle_rewards": np.zeros_like(self._episode.vehicle_rewards)})
+
+    def _with(self, amounts: dict[str, np.ndarray]) -> dict[str, Any]:
+        state = self._episode.state
+        found = {"vehicle_rewards": self._episode.vehicle_rewards.copy()} | amounts
         if "request_ids" in self._keys:
             is_shown = np.arange(len(state.slots)) < state.tally[0]["waiting"]
             found["request_ids"] = np.where(is_shown, state.slots, NONE)
-        if self._zones:
-            found |= self._count_by_zone(len(self._zones.ids))
         return {key: found[key] for key in self._keys}
 
     def _count_by_zone(self, zones: int) -> dict[str, np.ndarray]:
@@ -79,7 +90,7 @@ class ExtraInfo:
         newly_lost = self._zone[first:issued][is_lost & ~counted]
         counted |= is_lost
         # Past its longest wait, a request has been picked up or lost for good.
-        settled_s = episode.now_s - episode.scenario.demand.max_wait_s - 1.0
+        settled_s = state.tally[0]["now_s"] - episode.scenario.demand.max_wait_s - 1.0
         self._issued, self._settled = issued, int(self._times_s[:issued].searchsorted(settled_s))
         return {
             "requests_issued_by_zone": np.bincount(self._zone[before:issued], minlength=zones),

@@ -11,6 +11,7 @@ import numpy as np
 from openhail_core.engine.autopilot import dispatcher_autopilot, require_pooling
 from openhail_core.engine.episode import Episode
 from openhail_core.engine.observation_reader import ObservationReader
+from openhail_core.engine.starting import Start, sampled_start
 from openhail_core.env import masks
 from openhail_core.env.extra_info import ExtraInfo, check_extra_info
 from openhail_core.rendering.basemap import Stage, stage_of
@@ -70,19 +71,30 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
         """The engine's side, for the package's own compiled set-ups."""
         return self._episode
 
+    @property
+    def extra(self) -> ExtraInfo | None:
+        """What reads the keys of `extra_info`, for batches."""
+        return self._extra
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         """The one option is `replay_day`: a recorded day whose trips are this episode's."""
         source = on_day(self.scenario, day := day_in_options(options))
         super().reset(seed=None if seed is None else check_seed(seed))
-        mean_soc = self._episode.reset(episode_seed(seed, self.np_random), source)
+        start = sampled_start(source, self._episode.records, episode_seed(seed, self.np_random))
+        mean_soc = self.begin(start, day)
+        return self._observation(), self._info(codes.AT_RESET, 0.0, 0.0, 0.0, 0, 0, 0, mean_soc)
+
+    def begin(self, start: Start, day: datetime.date | None) -> float:
+        """For batches, which sample their episodes ahead. Returns the mean charge."""
+        mean_soc = self._episode.begin(*start)
         self.replay_day = day
         follow_days(self.scenario, [day])
         if self._extra:
             self._extra.begin()
         self._renderer.follow(self)
-        return self._observation(), self._info(codes.AT_RESET, 0.0, 0.0, 0.0, 0, 0, 0, mean_soc)
+        return mean_soc
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         reward, terminated, info = self.advance(action)

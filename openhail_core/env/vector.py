@@ -1,33 +1,32 @@
-"""Many envs of one scenario, stepped on threads while the kernels release the GIL."""
+"""Many envs of one scenario, which one compiled call steps on several threads."""
 
-import os
-from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor, wait
+import datetime
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from openhail_core.env.fleet_batch import FleetBatch
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.env.vector_base import FleetVectorEnv
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
 from openhail_core.scenario.replaying import day_in_options, for_env, on_day
-from openhail_core.schema import batching
-from openhail_core.schema.observation_layout import Observation, ObservationFormat
+from openhail_core.schema import batching, codes
+from openhail_core.schema.observation_layout import Observation
 
 
 class OpenhailVectorEnv(FleetVectorEnv):
     """Each member equals a single env with its seed. A refused batch changes no member.
 
-    Threads pay when a step is long, as it is with a dispatcher. So `num_threads` defaults to the
-    number of cores with one, and to 1 without.
+    Unless `num_threads` is given, as many cores work as the batch can keep busy.
     """
 
     def __init__(
         self,
         num_envs: int = 1,
         scenario: ScenarioSource = "manhattan-100",
-        dispatcher: str | None = None,
+        dispatcher: Any = None,
         num_threads: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
@@ -41,89 +40,45 @@ class OpenhailVectorEnv(FleetVectorEnv):
             for _ in range(num_envs)
         ]
         self._set_spaces(self.envs[0].observation_space, self.envs[0].action_space)
-        if num_threads is None:
-            num_threads = (os.cpu_count() or 1) if dispatcher else 1
-        self.num_threads = min(batching.check_count("num_threads", num_threads), num_envs)
-        self._pool = ThreadPoolExecutor(self.num_threads, "openhail-env")
-        self._format = ObservationFormat(self.scenario)
+        self._batch = FleetBatch(self.envs, num_threads)
+        self.num_threads = self._batch.num_threads
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         day = day_in_options(options, "reset_mask")
         on_day(self.scenario, day)
-        seeds = self._plan_reset(seed, options)
-        infos: list[Any] = [None] * self.num_envs
-
-        def reset_member(index: int) -> None:
-            if index in seeds:
-                own = {"replay_day": day}
-                infos[index] = self.envs[index].reset(seed=seeds[index], options=own)[1]
-
-        observations = self._for_each_member(reset_member)
-        self._note_resets(seeds, day)
-        return observations, batching.stack_infos(infos)
+        return self._reset_members(self._plan_reset(seed, options), day)
 
     def step(
         self, actions: Any
     ) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         seeds = self._plan_step()
-        parsed = batching.split_batch(actions, self.num_envs, self.scenario)
-        if self.scenario.decisions.strict:
-            for index in np.flatnonzero(~self._ended):
-                self.envs[index].check_action(parsed[index])
-        rewards, terminated = np.zeros(self.num_envs), np.zeros(self.num_envs, bool)
-        infos: list[Any] = [None] * self.num_envs
-        finals: list[Any] = [None] * self.num_envs
-
-        def step_member(index: int) -> None:
-            env = self.envs[index]
-            if index in seeds:
-                infos[index] = env.reset(seed=seeds[index])[1]
-            else:
-                rewards[index], terminated[index], infos[index] = env.advance(parsed[index])
-
-        def restart_member(index: int) -> None:
-            if index in seeds:
-                env = self.envs[index]
-                finals[index] = self._format.unpack(env.packed_observation.copy()), infos[index]
-                infos[index] = env.reset(seed=seeds[index])[1]
-
-        observations = self._for_each_member(step_member)
+        parsed = batching.parse_batch(actions, self.num_envs, self.scenario)
+        steps = self._batch.step(parsed, ~self._ended, seeds)
+        rewards = steps.outcomes["service"] + steps.outcomes["reposition"]
+        terminated = steps.outcomes["epoch"] == codes.AT_HORIZON
+        observations, info = self._batch.results(steps, self._begun)
         truncated = self._note_step(terminated, seeds)
         if seeds := self._same_step_seeds():
-            observations = self._for_each_member(restart_member)
-            self._note_resets(seeds)
-        info = batching.stack_infos(infos) | batching.final_infos(finals)
+            ended, finals = self._ended.copy(), np.full(self.num_envs, None, object)
+            for member in seeds:
+                block = steps.observations[member].copy().view(self._batch.format.dtype)
+                finals[member] = self._batch.format.unpack(block.reshape(()))
+            observations, first_info = self._reset_members(seeds)
+            info = batching.with_restarts(info, first_info, finals, ended)
+        if self._moved_on:
+            self._batch.starts.expect(self._newly_due_seeds())
         return observations, rewards, terminated, truncated, info
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_pool": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._pool = ThreadPoolExecutor(self.num_threads, "openhail-env")
+    def _reset_members(
+        self, seeds: Mapping[int, int], day: datetime.date | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        steps, chosen = self._batch.reset(seeds, day), np.zeros(self.num_envs, bool)
+        self._note_resets(seeds, day)
+        chosen[list(seeds)] = True
+        return self._batch.results(steps, chosen)
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._pool.shutdown()
+        self._batch.close()
         self.call("close")
-
-    def _for_each_member(self, work: Callable[[int], None]) -> Observation:
-        """Do `work` for every member, and gather their observations into a new batch."""
-        memory = np.empty((self.num_envs, self._format.dtype.itemsize), np.uint8)
-        # Shared, so that a thread that is done early takes the next member.
-        pending = iter(range(self.num_envs))
-
-        def drain() -> None:
-            for index in pending:
-                work(index)
-                memory[index] = self.envs[index].packed_observation.reshape(1).view(np.uint8)
-
-        others = [self._pool.submit(drain) for _ in range(self.num_threads - 1)]
-        try:
-            drain()
-        finally:
-            wait(others)
-        for other in others:
-            other.result()
-        return self._format.unpack(memory.view(self._format.dtype)[:, 0])

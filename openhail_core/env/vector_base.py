@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 
 from openhail_core.errors import ResetNeededError, ScenarioError
 from openhail_core.rendering.modes import METADATA
-from openhail_core.scenario.replaying import follow_days
+from openhail_core.scenario.replaying import follow_days, for_env
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import batching
 from openhail_core.schema.seeding import episode_seed
@@ -55,6 +55,7 @@ class BaseVectorEnv(VectorEnv):
         self._begun, self._ended = np.zeros(count, bool), np.zeros(count, bool)
         self._steps = np.zeros(count, np.int64)
         self._days: dict[int, datetime.date] = {}  # that members' last resets named
+        self._moved_on: set[int] = set()
 
     def _set_spaces(self, observations: gymnasium.Space, actions: gymnasium.Space) -> None:
         self.single_observation_space, self.single_action_space = observations, actions
@@ -69,6 +70,10 @@ class BaseVectorEnv(VectorEnv):
     @property  # type: ignore[misc]
     def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
         return tuple(stream.random for stream in self._seeds)
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._begun.all())
 
     def _plan_reset(self, seed: Any, options: dict[str, Any] | None) -> dict[int, int]:
         """Return the episode's seed for each member that `reset` is to begin anew."""
@@ -97,6 +102,7 @@ class BaseVectorEnv(VectorEnv):
             follow_days(self.scenario, map(self._days.get, range(self.num_envs)))
         for member in members:
             self._seeds[member].move_on()
+            self._moved_on.add(member)
             self._begun[member], self._ended[member], self._steps[member] = True, False, 0
 
     def _note_step(self, terminated: np.ndarray, reset: Collection[int]) -> np.ndarray:
@@ -110,15 +116,32 @@ class BaseVectorEnv(VectorEnv):
         self._ended = terminated | truncated
         return truncated
 
+    def _newly_due_seeds(self, being_reset: Collection[int] = ()) -> dict[int, int]:
+        """Return the seeds of the autoresets to come, of members reset since the last call."""
+        members, self._moved_on = self._moved_on, set()
+        if self.autoreset_mode == AutoresetMode.DISABLED:
+            return {}
+        return {member: self._seeds[member].next for member in members.difference(being_reset)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        # A copy's resets must not change the geography of the original.
+        self.scenario = for_env(self.scenario)
+        follow_days(self.scenario, map(self._days.get, range(self.num_envs)))
+
     def _same_step_seeds(self) -> dict[int, int]:
         is_due = self.autoreset_mode == AutoresetMode.SAME_STEP
         return self._next_seeds(self._ended) if is_due else {}
 
+    def member_attr(self, member: int, name: str) -> Any:
+        """Return an attribute or a method of one member, as a single env would have it."""
+        stream = self._seeds[member]
+        own = {"np_random": stream.random, "np_random_seed": stream.seed}
+        return own[name] if name in own else getattr(self.envs[member], name)
+
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call a method of every member, or read an attribute, as Gymnasium's vector envs do."""
-        if name in ("np_random", "np_random_seed"):
-            return getattr(self, name)
-        found = [getattr(env, name) for env in self.envs]
+        found = [self.member_attr(member, name) for member in range(self.num_envs)]
         return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:

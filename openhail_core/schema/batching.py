@@ -3,15 +3,17 @@
 import numbers
 import reprlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from openhail_core.errors import MalformedActionError, ScenarioError
 from openhail_core.scenario.settings import Scenario
-from openhail_core.schema.actions import check_ranges, parse_action, split_routes
+from openhail_core.schema.actions import check_ranges, is_in_range, parse_action, split_routes
 from openhail_core.schema.seeding import check_seed
+
+_PLAIN_KINDS = ("i", "i", "f"), ("i", "i", "i")
 
 
 def parse_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
@@ -49,6 +51,47 @@ def members_to_reset(options: Mapping[str, Any] | None, members: int) -> np.ndar
             "at least one of them true."
         )
     return mask
+
+
+class Actions(NamedTuple):
+    """A batch's actions, checked. Each array has a row for every member."""
+
+    serve: np.ndarray
+    reposition: np.ndarray
+    epoch: np.ndarray
+    whole: dict[int, Any]  # by member, the actions that have more parts than these
+
+    def of(self, member: int) -> Any:
+        plain = self.serve[member], self.reposition[member], self.epoch[member]
+        return self.whole.get(member, plain)
+
+
+def parse_batch(actions: Any, members: int, scenario: Scenario) -> Actions:
+    if arrays := _plain_arrays(actions, members, *scenario.sizes):
+        return Actions(arrays[0], arrays[1], arrays[2], {})
+    each = split_batch(actions, members, scenario)
+    serve, reposition, epoch = (np.array([action[part] for action in each]) for part in range(3))
+    whole = {member: own for member, own in enumerate(each) if own[3:] not in ((), (None,))}
+    return Actions(serve, reposition, epoch, whole)
+
+
+def _plain_arrays(
+    actions: Any, members: int, slots: int, vehicles: int, locations: int
+) -> tuple[np.ndarray, ...]:
+    """Three well-formed arrays, or none: `split_actions` takes other forms, and words errors."""
+    if not isinstance(actions, tuple | list) or [*map(type, actions)] != [np.ndarray] * 3:
+        return ()
+    serve, reposition, epoch = actions
+    shapes = serve.shape, reposition.shape, epoch.shape
+    kinds = serve.dtype.kind, reposition.dtype.kind, epoch.dtype.kind
+    if shapes != ((members, slots), (members, vehicles), (members,)) or kinds not in _PLAIN_KINDS:
+        return ()
+    serve, reposition = (
+        np.require(part, np.int64, ["C", "A", "W"]) for part in (serve, reposition)
+    )
+    if not (is_in_range(serve, vehicles) and is_in_range(reposition, 2 * locations)):
+        return ()
+    return () if np.count_nonzero(np.isnan(epoch)) else (serve, reposition, epoch.astype(float))
 
 
 def split_batch(actions: Any, members: int, scenario: Scenario) -> list[tuple[Any, ...]]:
@@ -109,6 +152,38 @@ def stack_infos(infos: Sequence[Mapping[str, Any] | None]) -> dict[str, Any]:
             stacked[key][present] = values
         stacked[f"_{key}"] = present.copy()
     return stacked
+
+
+def only_of(info: Mapping[str, Any], present: np.ndarray) -> dict[str, Any]:
+    """Copy a batch's arrays as `stack_infos` would give them if only some members had an info."""
+    is_whole, kept = np.count_nonzero(present) == len(present), dict[str, Any]()
+    for key, values in info.items():
+        if isinstance(values, dict):
+            kept[key] = only_of(values, present)
+        elif key[0] != "_":
+            kept[key] = values.copy()
+            if not is_whole:
+                kept[key][~present] = np.zeros((), values.dtype)
+        if key[0] != "_":
+            kept[f"_{key}"] = present.copy()
+    return kept
+
+
+def with_restarts(
+    info: dict[str, Any], first_info: Mapping[str, Any], finals: np.ndarray, ended: np.ndarray
+) -> dict[str, Any]:
+    """Return a step's info after same-step autoreset. `finals` are the last observations."""
+    final = {"final_obs": finals, "final_info": only_of(info, ended)}
+    _overlay(info, first_info, ended)
+    return info | final | {"_final_obs": ended, "_final_info": ended.copy()}
+
+
+def _overlay(info: Mapping[str, Any], other: Mapping[str, Any], rows: np.ndarray) -> None:
+    for key, values in other.items():
+        if isinstance(values, dict):
+            _overlay(info[key], values, rows)
+        else:
+            info[key][rows] = values[rows]
 
 
 def final_infos(finals: Sequence[tuple[Any, Mapping[str, Any]] | None]) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from openhail_core.env.wrappers import OneChoice
 from openhail_core.setups.over_fleet import OverFleet
-from openhail_core.setups.wrappers import OneChoice
 
 
 class ChoiceOverFleet(OverFleet):

@@ -6,17 +6,27 @@ from typing import Any
 
 import numpy as np
 
+from openhail_core.env.choices.format import NO_ANSWER, QUESTIONS, ChoiceSettings, Questions
 from openhail_core.env.vector_base import BaseVectorEnv
 from openhail_core.errors import ResetNeededError
 from openhail_core.scenario.replaying import day_in_options
 from openhail_core.schema.actions import check_range, is_in_range, parse_codes
-from openhail_core.setups.choice_format import NO_ANSWER, QUESTIONS, ChoiceSettings, Questions
+from openhail_core.schema.batching import with_restarts
 
-_NAMES = np.array(QUESTIONS)
+
+class _Kinds(np.ndarray):
+    """Questions' kinds as text. PyTorch and JAX have no text, and get their places in QUESTIONS."""
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return (np.asarray(self)[..., None] == QUESTIONS).argmax(axis=-1).__dlpack__(**options)
+
+
+_NAMES = np.array(QUESTIONS).view(_Kinds)
 
 
 class BaseChoiceVectorEnv(BaseVectorEnv):
     settings: ChoiceSettings
+    extra_info: tuple[str, ...] = ()
     _masks: np.ndarray | None = None
 
     def _advance(
@@ -25,21 +35,29 @@ class BaseChoiceVectorEnv(BaseVectorEnv):
         """See `ChoiceBatch.advance`."""
         raise NotImplementedError
 
+    def _extra_info(self, answered: np.ndarray, present: np.ndarray) -> dict[str, Any]:
+        """See `ChoiceBatch.extra_info`."""
+        raise NotImplementedError
+
     def action_masks(self) -> np.ndarray:
         """Return (num_envs, 2k + 1) flags: which answers each member's question allows."""
         if self._masks is None:
             raise ResetNeededError("No episode has begun. Call reset() first.")
         return self._masks.copy()
 
-    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        if name == "action_masks":
-            return tuple(self.action_masks())
+    def member_attr(self, member: int, name: str) -> Any:
         if name in ("reset", "step", "advance", "restore", "start_log"):
             raise AttributeError(
                 f"{name} cannot be called on the members of a batch of choice envs. "
                 "Use the batch's own reset() and step(), or a single env."
             )
-        return super().call(name, *args, **kwargs)
+        own = {
+            "action_masks": lambda: self.action_masks()[member],
+            "observation_space": self.single_observation_space,
+            "action_space": self.single_action_space,
+            "fleet": self.envs[member],
+        }
+        return own[name] if name in own else super().member_attr(member, name)
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
@@ -49,7 +67,7 @@ class BaseChoiceVectorEnv(BaseVectorEnv):
         questions = self._reset_members(seeds, day)
         chosen = np.zeros(self.num_envs, bool)
         chosen[list(seeds)] = True
-        return questions.features, _info(questions, chosen)
+        return questions.features, self._first_info(questions, chosen)
 
     def step(
         self, actions: Any
@@ -59,18 +77,23 @@ class BaseChoiceVectorEnv(BaseVectorEnv):
         answers = parse_codes("actions", actions, self.num_envs, highest)
         if not is_in_range(answers, highest):
             check_range("actions", answers, highest)
+        answered, everyone = ~self._ended if self.extra_info else None, self._begun
         stepped = questions = self._advance(answers, seeds)
         truncated, self._masks = self._note_step(stepped.terminated, seeds), stepped.masks
-        final: dict[str, Any] = {}
+        info = _info(stepped, everyone)
+        if answered is not None:
+            info |= self._extra_info(answered, everyone)
         if seeds := self._same_step_seeds():
             ended, observations = self._ended.copy(), np.full(self.num_envs, None, object)
             for member in seeds:
                 observations[member] = stepped.features[member].copy()
-            final = {"final_obs": observations, "final_info": _info(stepped, ended)}
-            final |= {"_final_obs": ended, "_final_info": ended.copy()}
             questions = self._reset_members(seeds)
-        info = _info(questions, np.ones(self.num_envs, bool)) | final
+            info = with_restarts(info, self._first_info(questions, ended), observations, ended)
         return questions.features, stepped.rewards, stepped.terminated, truncated, info
+
+    def _first_info(self, questions: Questions, reset: np.ndarray) -> dict[str, Any]:
+        info = _info(questions, reset)
+        return info | self._extra_info(np.zeros_like(reset), reset) if self.extra_info else info
 
     def _reset_members(
         self, seeds: Mapping[int, int], day: datetime.date | None = None
@@ -86,5 +109,7 @@ def _info(questions: Questions, present: np.ndarray) -> dict[str, Any]:
         "question": _NAMES.take(questions.kinds),
         "about": questions.about,
         "masked": questions.masked,
-        **{key: present.copy() for key in ("_question", "_about", "_masked")},
+        "_question": present.copy(),
+        "_about": present.copy(),
+        "_masked": present.copy(),
     }

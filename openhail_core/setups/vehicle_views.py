@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from openhail_core.env.choices.format import half_width_km
 from openhail_core.scenario.clock import DAY_S
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import codes
 from openhail_core.schema.batching import check_count
 from openhail_core.schema.observation_layout import Observation
-from openhail_core.setups.choice_format import half_width_km
 from openhail_core.setups.zone_state import ZoneObserver
 
 _ZONE_FIELDS = ("idle", "arriving", "requests_issued", "requests_lost", "forecast")

@@ -10,6 +10,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from openhail_core import OpenhailEnv, load_scenario, make_controller, simulate
+from openhail_core.env.choices.batch import ChoiceBatch
+from openhail_core.env.choices.format import NO_ANSWER, choice_settings, half_width_km
+from openhail_core.env.extra_info import EXTRA_INFO
 from openhail_core.env.wrappers import OneChoice
 from openhail_core.errors import (
     InfeasibleActionError,
@@ -18,8 +21,6 @@ from openhail_core.errors import (
     ScenarioError,
 )
 from openhail_core.setups.choice import OpenhailChoiceEnv
-from openhail_core.setups.choice_batch import ChoiceBatch
-from openhail_core.setups.choice_format import NO_ANSWER, choice_settings
 from tests.model.by_hand import town
 from tests.model.generate import mixed_scenario, random_scenario, seeds
 from tests.setups.helper import (
@@ -149,3 +150,60 @@ def test_a_member_with_no_episode_takes_no_answer():
     with pytest.raises(ResetNeededError, match="Env 1"):
         batch.advance(np.array([0, 0]), {})
     assert envs[0].summary().requests_lost == 0
+
+
+@pytest.mark.parametrize("travel", [{"grid_angle_deg": 29}, {"streets": True}])
+def test_the_wait_and_the_distances_on_offer_are_the_engines(travel):
+    if "streets" in travel and not numba.config.DISABLE_JIT:
+        pytest.skip("streets would compile the choices again; they run uncompiled")
+    env = OpenhailChoiceEnv({"extends": SMALL, "travel": travel})
+    half_km, checked = half_width_km(env.scenario.layout), 0
+    features, info = env.reset(seed=1)
+    while checked < 5:
+        before, offered = env.summary(), features[13:].reshape(-1, 7)[0]
+        assert info["question"] == "request"
+        features, _, _, _, info = env.step(1)
+        parking = features[13:].reshape(-1, 7)[0]
+        assert info["question"] == "after_ride"
+        point_km = features[8:10] * half_km + env.scenario.layout.midpoint_km
+        drives_km = env.scenario.geography.travel_km(point_km, env.scenario.layout.location_km)
+        assert parking[1] * half_km == pytest.approx(drives_km.min(), abs=1e-4)
+        while info["question"] != "request":
+            features, _, _, _, info = env.step(0)
+        after, checked = env.summary(), checked + 1
+        pickup_km = after.distance_km["to_pickup"] - before.distance_km["to_pickup"]
+        waits_s = [each.mean_wait_s * each.requests_served for each in (before, after)]
+        assert offered[1] * half_km == pytest.approx(pickup_km, abs=1e-4)
+        assert offered[4] * env.scenario.demand.max_wait_s == pytest.approx(np.diff(waits_s)[0])
+
+
+def test_further_info_adds_up_over_an_episode_alone_and_in_a_batch():
+    single = OpenhailChoiceEnv(SMALL, extra_info=EXTRA_INFO)
+    batch = choice_envs(num_envs=1, extra_info=EXTRA_INFO)
+    infos, rewards, done = [single.reset(seed=1)[1]], [0.0], False
+    batched = batch.reset(seed=1)[1]
+    while True:
+        for key in EXTRA_INFO:
+            np.testing.assert_allclose(batched[key][0], infos[-1][key], atol=1e-9)
+        if done:
+            break
+        _, reward, done, _, info = single.step(1)
+        batched = batch.step([1])[4]
+        infos.append(info)
+        rewards.append(reward)
+    summary = single.summary()
+    assert [info["vehicle_rewards"].sum() for info in infos] == pytest.approx(rewards)
+    assert sum(info["requests_issued_by_zone"].sum() for info in infos) == summary.requests_total
+    assert sum(info["requests_lost_by_zone"].sum() for info in infos) == summary.requests_lost
+    assert sum(info["requests_served"] for info in infos) == summary.requests_served
+    assert sum(info["delta_time"] for info in infos) == pytest.approx(summary.elapsed_s)
+
+
+def test_gymnasiums_wrapper_gives_tensors_with_the_questions_as_numbers():
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("array_api_compat")
+    envs = gymnasium.wrappers.vector.NumpyToTorch(choice_envs(extra_info=EXTRA_INFO))
+    assert envs.reset(seed=1)[1]["question"].tolist() == [0, 0, 0]
+    observations, _, _, _, info = envs.step(torch.ones(3, dtype=torch.int64))
+    assert isinstance(observations, torch.Tensor)
+    assert info["question"].tolist() == [1, 1, 1]

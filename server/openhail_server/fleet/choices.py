@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from openhail_core.env.choices.batch import ChoiceBatch
+from openhail_core.env.choices.format import NO_ANSWER, choice_settings
 from openhail_core.errors import MalformedActionError, OpenhailError
 from openhail_core.scenario.replaying import parse_day
-from openhail_core.setups.choice_batch import ChoiceBatch
-from openhail_core.setups.choice_format import NO_ANSWER, choice_settings
 from openhail_server.fleet.actions import codes_of
 from openhail_server.fleet.members import Change, Member, Outcome, apply_changes, member_of
 

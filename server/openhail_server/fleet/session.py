@@ -13,13 +13,13 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+from openhail_core.env.choices.batch import ChoiceBatch
 from openhail_core.env.extra_info import EXTRA_INFO
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.errors import OpenhailError
 from openhail_core.scenario.replaying import on_day, parse_day
 from openhail_core.scenario.settings import RULES_VERSION, Scenario
 from openhail_core.schema.observation_layout import ObservationFormat
-from openhail_core.setups.choice_batch import ChoiceBatch
 from openhail_core.wire.arrays import unpack_array
 from openhail_core.wire.deltas import REPEATED_IN_INFO
 from openhail_core.wire.errors import NumberError, RecoveryError, StorageError

@@ -1,6 +1,6 @@
-"""Takes one answer for each of many envs, and runs each on to its next question."""
+"""The job of a batch of choice envs: take a member's answer, and run on to its next question."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,64 +10,62 @@ from openhail_core.engine.model.orders import FEASIBLE
 from openhail_core.engine.state.buffer import ObservationBuffer
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.support.matching import Matching
-from openhail_core.engine.support.pointers import bytes_of, load, store
+from openhail_core.engine.support.pointers import load_at
 from openhail_core.engine.support.scalars import as_int
 from openhail_core.engine.world import World
+from openhail_core.env.choices.kernels.dialogue import BEGIN, NO_QUESTION, REQUEST, Dialogue
+from openhail_core.env.choices.kernels.questions import next_question
 from openhail_core.schema import codes
-from openhail_core.setups.kernels.dialogue import BEGIN, NO_QUESTION, Dialogue
-from openhail_core.setups.kernels.intrinsics import claim, prefetch_lines
-from openhail_core.setups.kernels.questions import next_question
 
 # In place of an answer: leave this member as it is.
 SKIP = -2
+# What a member's next answer is likely to lead to, and so which of its memory is fetched ahead.
+A_STEP, A_QUESTION = range(2)
+ANY_ENDED, ANY_FAULT = range(2)
 
 
 class Member(NamedTuple):
+    world: World
     state: State
     matching: Matching
     buffer: ObservationBuffer
     dialogue: Dialogue
 
 
-@entry
-def enter(table: np.ndarray, index: int, member: Member) -> int:
-    """Store a member in the table, if there is such a row. Returns the bytes that a row needs."""
-    if index < len(table):
-        store(table[index], member)
-    return bytes_of(member)
+class Answers(NamedTuple):
+    given: np.ndarray
+    asked: Any  # Questions, to be filled
+    plan_of: np.ndarray
+    notes: np.ndarray  # flags: ANY_ENDED and ANY_FAULT
+    no_orders: np.ndarray  # at least N zeros for each thread
 
 
 @entry
-def advance(
-    world: World,
-    example: Member,
-    table: np.ndarray,
-    lines: np.ndarray,
-    answers: np.ndarray,
-    shares: np.ndarray,
-    no_orders: np.ndarray,
-    thread: int,
-) -> None:
-    """Do this thread's share of the members, and then help with what is left of the others'.
-
-    A row of `shares` begins with the next member of one share, and the first beyond it. A row of
-    `lines` is as `prefetch_lines` takes it. `no_orders` has N zeros for each thread.
-    """
-    for turn in range(len(shares)):
-        share = shares[(thread + turn) % len(shares)]
-        index = claim(share)
-        while index < share[1]:
-            if answers[index] != SKIP:
-                prefetch_lines(lines, min(index + 1, len(answers) - 1))
-                _advance_member(
-                    world, load(table[index], example), answers[index], no_orders[thread]
-                )
-            index = claim(share)
+def answer_member(kind: Any, address: int, answers: Answers, index: int, thread: int) -> None:
+    member, asked = load_at(address, kind), answers.asked
+    dialogue, progress = member.dialogue, member.dialogue.progress[0]
+    if answers.given[index] != SKIP:
+        orders = answers.no_orders[thread][: len(dialogue.reposition)]
+        _advance_member(member, answers.given[index], orders)
+        follows = progress["asks_after_ride"] and not progress["has_stops"]
+        asks_on = progress["next_concerned"] + 1 < progress["concerned"]
+        is_question = follows if progress["kind"] == REQUEST else asks_on
+        answers.plan_of[index] = A_QUESTION if is_question else A_STEP
+        if progress["terminated"] or progress["fault"] != FEASIBLE:
+            answers.notes[ANY_ENDED if progress["fault"] == FEASIBLE else ANY_FAULT] = True
+    features, mask = asked.features[index], asked.masks[index]
+    for position in range(len(features)):
+        features[position] = dialogue.features[position]
+    for position in range(len(mask)):
+        mask[position] = dialogue.mask[position]
+    asked.kinds[index], asked.about[index] = progress["kind"], progress["about"]
+    asked.rewards[index], asked.masked[index] = progress["reward"], progress["masked"]
+    asked.terminated[index] = progress["terminated"]
 
 
 @inlined
-def _advance_member(world: World, member: Member, given: int, orders: np.ndarray) -> None:
-    state, matching, buffer, dialogue = member
+def _advance_member(member: Member, given: int, orders: np.ndarray) -> None:
+    world, state, matching, buffer, dialogue = member
     progress, answer = dialogue.progress[0], given
     progress["masked"] = given != BEGIN and not dialogue.mask[given]
     if progress["masked"]:

@@ -1,28 +1,30 @@
-"""Writes the numbers of a question, as the manual lists them and observed_dialogue.py does."""
+"""Writes the numbers of a question, as the manual lists them and observed.py does."""
 
 import math
 
 import numpy as np
 
-from openhail_core.compiling import inlined, kernel
+from openhail_core.compiling import inlined, kernel, specialised
 from openhail_core.engine.model.codes import location_of
+from openhail_core.engine.model.stops import turn_of
+from openhail_core.engine.model.vehicles import free_state
 from openhail_core.engine.output.observation import quick_sum
 from openhail_core.engine.state.buffer import ObservationBuffer
-from openhail_core.engine.state.derived import State
+from openhail_core.engine.state.derived import State, Tours
 from openhail_core.engine.support.flag_scan import list_flagged
 from openhail_core.engine.support.rows import RequestRow
-from openhail_core.engine.travel.seam import effort_per_s, straight_km
+from openhail_core.engine.travel import seam
 from openhail_core.engine.travel.terms import Place
 from openhail_core.engine.world import World
-from openhail_core.scenario.clock import DAY_S, HOUR_S
-from openhail_core.schema import codes
-from openhail_core.setups.kernels.dialogue import (
+from openhail_core.env.choices.kernels.dialogue import (
     AFTER_RIDE,
     CHOICE_FEATURES,
     GENERAL_FEATURES,
     REQUEST,
     Dialogue,
 )
+from openhail_core.scenario.clock import DAY_S
+from openhail_core.schema import codes
 
 
 @inlined
@@ -38,15 +40,14 @@ def _put_place(world: World, dialogue: Dialogue, position: int, x_km: float, y_k
 
 
 @inlined
-def _put_offset(dialogue: Dialogue, first: int, east_km: float, north_km: float) -> float:
-    """The four numbers with which every choice begins. Returns the distance."""
+def _put_offset(dialogue: Dialogue, first: int, km: float, start: Place, end: Place) -> None:
+    """The four numbers with which every choice begins: a drive, and an offset."""
     progress, features = dialogue.progress[0], dialogue.features
-    km = straight_km(east_km, north_km) * progress["km_per_line_km"]
+    east_km, north_km = end.x_km - start.x_km, end.y_km - start.y_km
     _put(features, first, 1.0)
     _put(features, first + 1, km / progress["half_km"])
     _put(features, first + 2, east_km / progress["half_km"])
     _put(features, first + 3, north_km / progress["half_km"])
-    return km
 
 
 @kernel
@@ -88,35 +89,46 @@ def _describe_epoch(
 
 
 @inlined
+def _where_free(tours: None, world: World, state: State, vehicle: int) -> Place:
+    return free_state(world, vehicle, state.fleet[vehicle], state.tally[0]["now_s"]).place
+
+
+@inlined
+def _where_turning(tours: Tours, world: World, state: State, vehicle: int) -> Place:
+    car, now_s = state.fleet[vehicle], state.tally[0]["now_s"]
+    if world.parameters[0]["pools"]:
+        return turn_of(world, vehicle, car, tours.tours[vehicle], now_s).place
+    return free_state(world, vehicle, car, now_s).place
+
+
+_sets_out_from = specialised(Tours, _where_turning, _where_free)
+
+
+@inlined
 def describe_request(
     world: World, state: State, buffer: ObservationBuffer, dialogue: Dialogue, request: RequestRow
 ) -> None:
     """The vehicles on offer are in `meanings`, and their costs in the ranking's first row."""
     parameters, progress, features = world.parameters[0], dialogue.progress[0], dialogue.features
-    at, floats = buffer.offsets[0], buffer.floats
+    at, origin = buffer.offsets[0], seam.origin_of(world.travel, request)
     _describe_epoch(world, state, buffer, dialogue)
-    x_km, y_km = request["origin_x_km"], request["origin_y_km"]
-    _put_place(world, dialogue, 8, x_km, y_km)
+    _put_place(world, dialogue, 8, origin.x_km, origin.y_km)
     _put_place(world, dialogue, 10, request["destination_x_km"], request["destination_y_km"])
     _put(features, 12, request["distance_km"] / (2 * progress["half_km"]))
 
-    speed_kmh, longest_s = progress["speed_kmh"], max(parameters["max_wait_s"], 1.0)
-    if math.isnan(speed_kmh):
-        speed_kmh = floats[at["speed_kmh"]]
-    points = at["V.turn_loc"] if parameters["pools"] else at["V.loc"]
+    longest_s = max(parameters["max_wait_s"], 1.0)
     for choice in range(progress["k"]):
         if not dialogue.mask[1 + choice]:
             break
         vehicle, first = dialogue.meanings[1 + choice], GENERAL_FEATURES + choice * CHOICE_FEATURES
-        east_km = floats[points + 2 * vehicle] - x_km
-        km = _put_offset(dialogue, first, east_km, floats[points + 2 * vehicle + 1] - y_km)
+        place = _sets_out_from(state.tours, world, state, vehicle)
+        _put_offset(dialogue, first, seam.distance_km(world.travel, place, origin), origin, place)
+        ranked_by = dialogue.ranking.candidates[0, choice]["pickup_s"]
         if parameters["pools"]:
-            cost_s = max(dialogue.ranking.candidates[0, choice]["pickup_s"], 0.0)
-            cost_s /= effort_per_s(world.travel, state.tally[0]["now_s"])
+            cost_s = max(ranked_by, 0.0) / seam.effort_per_s(world.travel, state.tally[0]["now_s"])
             _put(features, first + 4, cost_s / (cost_s + longest_s))
         else:
-            pickup_s = floats[at["V.time"] + vehicle] + km * (HOUR_S / speed_kmh)
-            _put(features, first + 4, (pickup_s - request["time_s"]) / longest_s)
+            _put(features, first + 4, (ranked_by - request["time_s"]) / longest_s)
         job = buffer.integers[at["V.type"] + vehicle]
         _put(features, first + 5, buffer.soc[vehicle])
         _put(features, first + 6, 1.0 * (job == codes.CHARGING) - 1.0 * (job == codes.IDLE))
@@ -145,7 +157,8 @@ def describe_vehicle(
             continue
         index = location_of(dialogue.meanings[1 + choice])
         location, first = state.locations[index], GENERAL_FEATURES + choice * CHOICE_FEATURES
-        _put_offset(dialogue, first, location["x_km"] - place.x_km, location["y_km"] - place.y_km)
+        end = seam.place_of(world.travel, location)
+        _put_offset(dialogue, first, seam.distance_km(world.travel, place, end), place, end)
         spare = location["capacity"] - location["occupancy"] - location["queue"]
         _put(features, first + 4, dialogue.bound[index] / (dialogue.bound[index] + usual))
         _put(features, first + 5, spare / max(location["capacity"], 1))

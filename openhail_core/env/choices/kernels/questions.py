@@ -19,9 +19,7 @@ from openhail_core.engine.support.matching import Matching, add_candidate, would
 from openhail_core.engine.support.scalars import FALSE, TRUE, as_int
 from openhail_core.engine.travel import nearby, seam
 from openhail_core.engine.world import World
-from openhail_core.schema import codes
-from openhail_core.schema.codes import NONE
-from openhail_core.setups.kernels.dialogue import (
+from openhail_core.env.choices.kernels.dialogue import (
     AFTER_RIDE,
     BEGIN,
     IDLE,
@@ -29,10 +27,12 @@ from openhail_core.setups.kernels.dialogue import (
     REQUEST,
     Dialogue,
 )
-from openhail_core.setups.kernels.features import (
+from openhail_core.env.choices.kernels.features import (
     describe_request,
     describe_vehicle,
 )
+from openhail_core.schema import codes
+from openhail_core.schema.codes import NONE
 
 _STEPS_PER_KM = 1e9  # Drives that differ only by rounding are a tie.
 

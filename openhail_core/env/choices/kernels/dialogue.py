@@ -9,13 +9,12 @@ from openhail_core.schema.records import record
 
 # In place of an answer: ask the epoch's first question.
 BEGIN = -1
-# The kinds of question, in the order of `choice_format.QUESTIONS`. A low battery is never asked.
+# The kinds of question, in the order of `format.QUESTIONS`. A low battery is never asked.
 REQUEST, AFTER_RIDE, IDLE, NO_QUESTION, LOW = range(5)
 GENERAL_FEATURES, CHOICE_FEATURES = 13, 7
 
 PROGRESS = record(
-    f8="low_soc half_km km_per_line_km "
-    "speed_kmh "  # NaN where the observation has it
+    f8="low_soc half_km "
     "mean_soc "  # as the last step returned it; NaN where the batch did not take that step
     "reward owed",  # for the last answer; earned since, and not yet paid out
     i8="k kind about default fault "

@@ -1,6 +1,6 @@
 """Splits an epoch's action into `OneChoice`'s questions, from the observation and the masks.
 
-This serves remote and wrapped envs. setups/kernels asks the same from the engine's own state.
+This serves remote and wrapped envs. kernels/ asks the same from the engine's own state.
 """
 
 from collections.abc import Generator
@@ -9,18 +9,17 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from openhail_core.scenario.clock import DAY_S, HOUR_S
-from openhail_core.scenario.settings import Scenario
-from openhail_core.scenario.travel_estimates import km_per_line_km
-from openhail_core.schema import codes
-from openhail_core.schema.actions import Action
-from openhail_core.schema.observation_layout import Observation
-from openhail_core.setups.choice_format import (
+from openhail_core.env.choices.format import (
     CHOICE_FEATURES,
     ChoiceSettings,
     Question,
     half_width_km,
 )
+from openhail_core.scenario.clock import DAY_S
+from openhail_core.scenario.settings import Scenario
+from openhail_core.schema import codes
+from openhail_core.schema.actions import Action
+from openhail_core.schema.observation_layout import Observation
 
 
 def is_whole(space: gymnasium.Space) -> bool:
@@ -39,7 +38,7 @@ def is_whole(space: gymnasium.Space) -> bool:
 
 
 class ObservedDialogue:
-    """Choices are ranked by the engine's drives. Their features measure straight lines."""
+    """It asks the scenario's geography for the engine's drives."""
 
     action: Action  # the epoch's, once no question is left
 
@@ -106,27 +105,17 @@ class ObservedDialogue:
             reposition[vehicle] = yield from settle(question)
         return serve, reposition, np.array(-1.0)
 
-    def _line_km(self, points_km: np.ndarray, point_km: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(points_km - point_km, axis=-1) * km_per_line_km(self._layout)
-
     def _who(self, observation: Observation, row: int, costs_s: np.ndarray) -> Question:
         """A vehicle that is not allowed has an infinite cost. Others count only with pooling."""
         fleet, request = observation["V"], observation["request"]
-        origin, speed = request["orig"][row], observation.get("speed_kmh")
-        speed_kmh = self._layout.speed_kmh["value"][0] if speed is None else speed
-        found, longest_s = (
-            np.flatnonzero(costs_s < np.inf),
-            max(self._scenario.demand.max_wait_s, 1),
-        )
+        origin, found = request["orig"][row], np.flatnonzero(costs_s < np.inf)
+        longest_s = max(self._scenario.demand.max_wait_s, 1)
         at_km = fleet["turn_loc" if self._scenario.pools else "loc"][found]
-        km = self._line_km(at_km, origin)
+        km, keys, _ = self._geography.drives(at_km, origin, fleet["time"][found])
+        burden = (keys - request["time"][row]) / longest_s
         if self._scenario.pools:
             keys = costs_s[found]
             burden = keys / (keys + longest_s)
-        else:
-            keys = self._geography.drives(at_km, origin, fleet["time"][found]).arrival_s
-            wait_s = fleet["time"][found] + km * (HOUR_S / speed_kmh) - request["time"][row]
-            burden = wait_s / longest_s
         best = np.argsort(keys, kind="stable")[: self._k]
         found, jobs = found[best], fleet["type"][found[best]]
         choices = np.zeros((2 * self._k, CHOICE_FEATURES))
@@ -157,10 +146,9 @@ class ObservedDialogue:
         allowed: np.ndarray,
     ) -> Question:
         k, chargers, targets = self._k, observation["chargers"], observation["V"]["target_charger"]
-        km = self._line_km(self._layout.location_km, point_km)
-        drives_km = self._geography.travel_km(point_km, self._layout.location_km)
+        km = self._geography.travel_km(point_km, self._layout.location_km)
         # As in the engine, drives that differ only by rounding are a tie.
-        order = np.argsort(drives_km.round(9), kind="stable")
+        order = np.argsort(km.round(9), kind="stable")
         order = order[allowed[vehicle, 1:][order]]
         parks, sites = order[:k], order[chargers["capacity"][order] > 0][:k]
         rows, found = np.append(np.arange(len(parks)), k + np.arange(len(sites))), [*parks, *sites]

@@ -1,0 +1,1 @@
+"""The questions of `OneChoice` and of the choice envs: their shapes, and two ways to ask them."""
