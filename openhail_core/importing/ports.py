@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from functools import lru_cache
+from math import isnan
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,12 +32,11 @@ _PLUG_WORDS = {
 _WORD_SEPARATOR = re.compile(r"[;|,+&/](?![^(]*\))")  # but not inside brackets
 
 
-@dataclass(frozen=True)
-class Ports:
-    """Some ports of one power. `count` is NaN while it is unknown."""
+class Ports(NamedTuple):
+    """Some ports of one power. `posts` is NaN while it is unknown."""
 
     row: int
-    count: float
+    posts: float
     power_kw: float
     is_power_assumed: bool
 
@@ -46,7 +47,16 @@ class PortReader:
         self._assumed_kw = {level: getattr(power, f"{level}_kw") for level in LEVELS}
         self._by_level = np.nan_to_num(np.column_stack([file[field] for field in LEVEL_FIELDS]))
         self._totals = np.fmax(self._by_level.sum(axis=1), file["station_ports"])
+        self._counts = np.where(np.isnan(file["ports"]), self._totals, file["ports"])
+        self._has_own_counts = file.key("ports") in map(column_key, OWN_COUNT_NAMES)
         self._kinds = file.connector_kinds
+        self._by_kind = [
+            (
+                kind,
+                *(file[f"{part}:{kind}"].tolist() for part in ("connectors", "power_kw", "plug")),
+            )
+            for kind in self._kinds
+        ]
         self._is_afdc_by_port = any(not kind.isdigit() for kind in self._kinds)
         counts = ("ports", "station_ports", *LEVEL_FIELDS)
         self._has_counts = any(field in file for field in counts)
@@ -97,7 +107,7 @@ class PortReader:
         for number, row in enumerate(rows, 1):
             # A row stands for more ports only where the station has fewer rows than ports.
             ports += _fastest(self._afdc_connectors(row), max(1, left - (len(rows) - number)))
-            left = self._totals[rows[0]] - sum(each.count for each in ports)
+            left = self._totals[rows[0]] - sum(each.posts for each in ports)
         return rows, ports
 
     def _afdc_connectors(self, row: int) -> list[Ports]:
@@ -115,22 +125,23 @@ class PortReader:
         return ports or self._ports_by_level(row)[-1:]
 
     def _connectors(self, row: int) -> list[tuple[str, float, float]]:
-        file = self._file
-        pairs = [(k, file[f"connectors:{k}"][row], file[f"power_kw:{k}"][row]) for k in self._kinds]
         return [
             (kind, count, kw)
-            for kind, count, kw in pairs
-            if count > 0 or (count != 0 and (kw > 0 or file[f"plug:{kind}"][row]))
+            for kind, counts, powers_kw, plugs in self._by_kind
+            for count, kw in [(counts[row], powers_kw[row])]
+            if count > 0 or (count != 0 and (kw > 0 or plugs[row]))
         ]
 
     def _station(self, rows: list[int]) -> tuple[list[int], list[Ports]]:
         file = self._file
         port_ids = {file["port_id"][row] for row in rows}
-        # Rows that each give the number of rows repeat the station's total.
-        has_own_counts = file.key("ports") in map(column_key, OWN_COUNT_NAMES)
-        counts = np.where(np.isnan(file["ports"][rows]), self._totals[rows], file["ports"][rows])
         distinct = self._distinct(rows)
-        if len(distinct) > 1 and (counts == len(rows)).all() and not has_own_counts:
+        # Rows that each give the number of rows repeat the station's total.
+        if (
+            len(distinct) > 1
+            and (self._counts[rows] == len(rows)).all()
+            and not self._has_own_counts
+        ):
             return rows, [self._row_ports(row, 1) for row in rows]
         if not (self._has_counts or self._kinds):
             rows = rows if "" in port_ids else distinct
@@ -148,13 +159,15 @@ class PortReader:
             ]
             count = file["ports"][row]
             ports += _fastest(_share(own, count), count) if count > 0 else own
-        total = 0 if "ports" in file and not has_own_counts else self._totals[rows[0]]
+        total = 0 if "ports" in file and not self._has_own_counts else self._totals[rows[0]]
         if not (total or self._kinds or len(distinct) > 1) and np.isnan(file["ports"][rows[0]]):
             total = self._totals[rows[0]] or 1
         return distinct, _fastest(_share(ports, self._totals[rows[0]]), total or np.inf)
 
     def _distinct(self, rows: list[int]) -> list[int]:
         """Keep one row for each port id, the fastest, or else for each level, plug and power."""
+        if len(rows) == 1:
+            return rows
         file = self._file
         first: dict[object, int] = {}
         power_kw = np.nan_to_num(file["power_kw"][rows])
@@ -177,14 +190,18 @@ class PortReader:
 
     def _levels(self, row: int, plug_field: str = "plug") -> list[str]:
         """Return a level for each kind of port that the row names, the fastest first."""
-        levels = _levels_in(self._file["level"][row], _LEVEL_WORDS)
-        plugs = _levels_in(self._file[plug_field][row], _PLUG_WORDS)
-        # A plug tells more only where the level is not given, or is not the same for all ports.
-        return (plugs if len(set(levels)) != 1 else []) or levels or ["level2"]
+        return _levels_of(self._file["level"][row], self._file[plug_field][row])
 
     def _ports(self, row: int, count: float, power_kw: float, level: str) -> Ports:
         is_assumed = not power_kw > 0
         return Ports(row, count, self._assumed_kw[level] if is_assumed else power_kw, is_assumed)
+
+
+@lru_cache(maxsize=4096)
+def _levels_of(level: str, plug: str) -> list[str]:
+    levels, plugs = _levels_in(level, _LEVEL_WORDS), _levels_in(plug, _PLUG_WORDS)
+    # A plug tells more only where the level is not given, or is not the same for all ports.
+    return (plugs if len(set(levels)) != 1 else []) or levels or ["level2"]
 
 
 def _levels_in(text: str, words_by_level: dict[str, str]) -> list[str]:
@@ -197,11 +214,11 @@ def _levels_in(text: str, words_by_level: dict[str, str]) -> list[str]:
 
 def _share(ports: list[Ports], total: float) -> list[Ports]:
     """Share what is left of a station's total among the rows that have no count, one at least."""
-    known = [each for each in ports if not np.isnan(each.count)]
-    unknown = [each for each in ports if np.isnan(each.count)]
-    left = total - sum(each.count for each in known)
+    known = [each for each in ports if not isnan(each.posts)]
+    unknown = [each for each in ports if isnan(each.posts)]
+    left = total - sum(each.posts for each in known)
     return known + [
-        replace(each, count=max(1, left // len(unknown) + (place < left % len(unknown))))
+        each._replace(posts=max(1, left // len(unknown) + (place < left % len(unknown))))
         for place, each in enumerate(unknown)
     ]
 
@@ -211,6 +228,6 @@ def _fastest(ports: list[Ports], most: float) -> list[Ports]:
     kept = []
     for each in sorted(ports, key=lambda each: -each.power_kw):
         if most > 0:
-            kept.append(replace(each, count=min(each.count, most)))
-        most -= each.count
+            kept.append(each._replace(posts=min(each.posts, most)))
+        most -= each.posts
     return kept

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -97,6 +98,7 @@ _LIST_SEPARATOR = r"\s*(?:[;|/]|,\s)\s*"
 _MOST_LISTED = 16
 
 
+@lru_cache(maxsize=256)
 def _is_words(field: str) -> bool:
     return field.partition(":")[0] in WORDS
 
@@ -154,7 +156,11 @@ class SiteFile:
         """Return a field's cells, all blank if the file lacks it."""
         if field in self.arrays:
             return self.arrays[field]
-        return np.broadcast_to(np.array("" if _is_words(field) else np.nan), len(self))
+        return self._blanks[_is_words(field)]
+
+    @cached_property
+    def _blanks(self) -> list[np.ndarray]:
+        return [np.full(len(self), np.nan), np.full(len(self), "", object)]
 
     def key(self, field: str) -> str:
         return column_key(self.table.names[self.columns[field][0]]) if field in self else ""

@@ -144,7 +144,7 @@ def read_stations(
         raise DataError(f"No station in {path} can be used: {tally.explain_loss()}.")
     sites: Counter[tuple[float, float, float]] = Counter()
     for each in ports:
-        sites[points_km[each.row, 0], points_km[each.row, 1], each.power_kw] += int(each.count)
+        sites[points_km[each.row, 0], points_km[each.row, 1], each.power_kw] += int(each.posts)
     order = sorted(sites, key=lambda site: (site[0], site[1], -site[2]))
     table = np.array(order)
     stations = Stations(table[:, :2], np.array([sites[site] for site in order]), table[:, 2])
@@ -179,7 +179,7 @@ def _has_impossible_power(file: SiteFile) -> np.ndarray:
 
 
 def _note_assumed_power(ports: list[Ports], power: PortPower) -> list[str]:
-    assumed = sum(each.count for each in ports if each.is_power_assumed)
+    assumed = sum(each.posts for each in ports if each.is_power_assumed)
     note = (
         f"The station file gives no power for {assumed:,.0f} ports, so fast ports are given "
         f"{power.fast_kw:g} kW (--fast-kw), level 1 ports {power.level1_kw:g} kW, and the others "
