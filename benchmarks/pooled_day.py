@@ -20,7 +20,9 @@ def city_with(network: Path | None, scratch: Path) -> str:
     if network is None:
         print("Without --network, the pooled day runs on the bundled streets, not the studies'.")
         return BUNDLED_CITY
-    options = StreetOptions(nodes=network / "nodes.csv", edges=network / "edges-weekday.csv")
+    options = StreetOptions(
+        nodes=network / "nodes.csv", edges=network / "edges-weekday.csv", node_spacing_m=0
+    )
     return import_streets(None, BUNDLED_CITY, scratch / "pooled", options)["city"]
 
 

@@ -21,7 +21,7 @@ from scipy.spatial import KDTree
 from openhail_core.importing.database import open_database
 from openhail_core.importing.options import ImportOptions
 from openhail_core.importing.streets.fitting import measure_spread, place_ends
-from openhail_core.importing.streets.tags import lets_riders_board
+from openhail_core.importing.streets.tags import road_of
 from openhail_core.importing.streets.timed_trips import read_timed_trips
 from openhail_core.importing.zones import Zones, project_km
 from openhail_core.scenario.city import City, load_city
@@ -55,7 +55,7 @@ def read_marks(city: City) -> np.ndarray:
     node_of = dict(zip((node["id"] for node in graph["nodes"]), stored, strict=True))
     links = [{key: str(value) for key, value in link.items()} for link in graph["links"]]
     ends = (np.array([node_of[int(link[end])] for link in links]) for end in ("source", "target"))
-    return boarding_nodes(len(stored), *ends, np.array([*map(lets_riders_board, links)]))
+    return boarding_nodes(len(stored), *ends, np.array([road_of(link).boards for link in links]))
 
 
 if __name__ == "__main__":

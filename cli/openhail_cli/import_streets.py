@@ -33,7 +33,11 @@ def import_streets(
     out: Out,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]", help="The network: .osm.pbf, .osm, .graphml or .json."),
+        typer.Argument(
+            metavar="[FILE]",
+            help="The network: an OpenStreetMap extract, GraphML, node-link JSON, a GeoPackage, a "
+            "shapefile, GeoJSON, a folder of GMNS tables, or MATSim's or SUMO's XML.",
+        ),
     ] = None,
     city: Annotated[str, Option(help="A bundled name or a city folder.")] = "manhattan-2018",
     trips: Annotated[
@@ -48,6 +52,12 @@ def import_streets(
     two_way: Annotated[
         bool, Option("--two-way", help="Each street is listed once.", rich_help_panel=READING)
     ] = False,
+    layer: Annotated[
+        str | None, Option(help="The layer of a map that has the roads.", rich_help_panel=READING)
+    ] = None,
+    node_spacing_m: Annotated[
+        float, Option(help="How far apart a long street gets nodes. 0 adds none.")
+    ] = 100.0,
     column: Columns = None,
     date_order: DateOrder = None,
     timezone: Timezone = None,
@@ -66,10 +76,10 @@ def import_streets(
     from rich.console import Console
 
     from openhail_core import importing
-    from openhail_core.importing.streets.command import NETWORK_SUFFIXES
+    from openhail_core.importing.streets.formats import is_network
 
     # An option takes one value, so the files that follow `--trips FILE` arrive as arguments.
-    more_trips = [f for f in files or [] if trips and not f.name.lower().endswith(NETWORK_SUFFIXES)]
+    more_trips = [f for f in files or [] if trips and not is_network(f)]
     networks = [file for file in files or [] if file not in more_trips]
     if len(networks) > 1:
         raise DataError(f"Name one network, not {len(networks)}. Trip files follow --trips.")
@@ -88,6 +98,8 @@ def import_streets(
         encoding=encoding,
         credit=credit,
         replace=replace,
+        layer=layer,
+        node_spacing_m=node_spacing_m,
     )
     with Console(stderr=True).status("Opening the city") as status:
         network = networks[0] if networks else None
@@ -102,6 +114,8 @@ def _describe(report: dict[str, Any]) -> str:
         *describe_rows("Nodes", report["node_rows"], ""),
         *describe_rows("Edges", report["edge_rows"], ""),
         f"Streets: {report['km']:,.0f} km of one-way edges, at {report['mean_speed_kmh']} km/h",
+        f"Riders board at {report['nodes'] - report['nodes_without_boarding']:,} of "
+        f"{report['nodes']:,} nodes, of which {report['nodes_added']:,} were added along streets",
         f"From demand to the nearest node: median {gap['median_m']:,.0f} m, 95% within "
         f"{gap['p95_m']:,.0f} m, at most {gap['most_m']:,.0f} m",
     ]

@@ -2,7 +2,8 @@
 
 from openhail_core.importing.options import ImportOptions, PortPower
 from openhail_core.importing.stations import import_stations
-from openhail_core.importing.streets.command import StreetOptions, import_streets
+from openhail_core.importing.streets.command import import_streets
+from openhail_core.importing.streets.options import StreetOptions
 from openhail_core.importing.trips import import_trips
 
 __all__ = [

@@ -42,7 +42,8 @@ NOT_TABLES = {
         "is a web page or XML, as a failed download leaves. Download the data file itself"
     ),
     (b"pk\x03\x04", b"\xd0\xcf\x11\xe0"): (
-        "is a ZIP archive or a spreadsheet workbook. Unpack it, or save the sheet as CSV"
+        "is a ZIP archive or a spreadsheet workbook. Unpack it, or save the sheet as CSV, as "
+        "LibreOffice does with `soffice --headless --convert-to csv FILE`"
     ),
     (b"bzh", b"\xfd7zxz", b"7z\xbc\xaf", b"rar!"): "is a compressed archive. Unpack it first",
     (b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r"): "is JSON. Save it as CSV or Parquet",

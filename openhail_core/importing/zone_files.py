@@ -58,7 +58,7 @@ def read_features(path: Path, crs: str | None, crs_remedy: str) -> Features:
     try:
         with warnings.catch_warnings(action="ignore"):  # GDAL's remarks on repeated feature ids
             meta, ids, geometry, values = pyogrio.raw.read(
-                _gdal_path(path), force_2d=True, return_fids=True
+                gdal_path(path), force_2d=True, return_fids=True
             )
     except (RuntimeError, UnicodeError) as error:
         raise DataError(f"{path} {_why_not_a_map(path, error)}.") from error
@@ -113,7 +113,7 @@ def _passed_over(path: Path) -> tuple[list[int], Features]:
     return broken, Features(np.full(len(lost), None), fields)
 
 
-def _gdal_path(path: Path) -> str:
+def gdal_path(path: Path) -> str:
     """Point inside an archive, since GDAL finds a shapefile only at its top."""
     if not zipfile.is_zipfile(path):
         return str(path.absolute())

@@ -4,8 +4,8 @@ import numpy as np
 
 from openhail_core.routing.graph import Graph, edge_costs
 from openhail_core.routing.queries import TICK_S, UNIT_KM
+from openhail_core.scenario.streets import MOST_TABLE_NODES
 
-MOST_TABLE_NODES = 6_000
 TABLE_TYPES = {"to_ticks": "i4", "from_ticks": "i4", "to_units": "i4", "to_exits": "u1"}
 _ROWS_AT_ONCE = 32  # SciPy holds the GIL for this many searches
 

@@ -21,6 +21,7 @@ from openhail_core.scenario.city_format import (
 
 MOST_NODES = 100_000
 MOST_EDGES = 500_000
+MOST_TABLE_NODES = 6_000  # Up to here, fastest paths are kept in tables of all pairs.
 EDGE_KM_RANGE = (1e-6, LONGEST_TRIP_KM)
 EDGE_S_RANGE = (1e-3, 86_400.0)
 # OpenStreetMap's classes, from the largest road to the smallest. A ramp has its road's class.

@@ -69,7 +69,9 @@ def served_share(city):
 @needs_real_files
 def test_the_pooling_papers_manhattan_runs_a_day(tmp_path):
     folder = SHARED_STREETS / "manhattan-4091"
-    options = StreetOptions(nodes=folder / "nodes.csv", edges=folder / "edges-weekday.csv")
+    options = StreetOptions(
+        nodes=folder / "nodes.csv", edges=folder / "edges-weekday.csv", node_spacing_m=0
+    )
 
     report = import_streets(None, "manhattan-2018", tmp_path / "city", options)
 
@@ -105,5 +107,8 @@ def test_osmnxs_nootdorp_runs_a_day(tmp_path):
         SHARED_STREETS / "nootdorp.graphml", tmp_path / "plain", tmp_path / "city"
     )
 
-    assert (report["nodes"], report["node_rows"]["dropped"]) == (532, {"outside the area": 1})
+    assert (report["node_rows"]["rows_kept"], report["node_rows"]["dropped"]) == (
+        532,
+        {"outside the area": 1},
+    )
     assert served_share(tmp_path / "city") > 0.5

@@ -32,7 +32,9 @@ TRIANGLE = {(0, 1): (1.3, 100), (1, 2): (0.9505, 80), (2, 0): (1.5, 120)}
 
 
 def run(folder, file=None, city=TOWN, **options):
-    report = import_streets(file, city, folder / "out", StreetOptions(replace=True, **options))
+    """Add no nodes unless the options ask for them, so that each of a file's edges can be seen."""
+    options = StreetOptions(**{"replace": True, "node_spacing_m": 0} | options)
+    report = import_streets(file, city, folder / "out", options)
     return report, load_city(folder / "out").streets
 
 
@@ -234,8 +236,8 @@ def test_an_undirected_graph_is_driven_both_ways(tmp_path):
     ("name", "content", "cause"),
     [
         ("a.graphml", "<graphml><graph", "cannot be read as GraphML"),
-        ("a.json", '{"type": "FeatureCollection"}', "node-link JSON: 'nodes' is missing"),
-        ("a.json", "[" * 100_000, "node-link JSON"),
+        ("a.json", '{"type": "Graph"}', "node-link JSON: 'nodes' is missing"),
+        ("a.json", "[" * 100_000, "cannot be read as JSON"),
         ("a.json", '{"nodes": [], "links": []}', "without edges"),
         ("a.osm.pbf", "<html>", "cannot be read as an OpenStreetMap extract"),
         ("a.osm", '<osm version="0.6"></osm>', "no drivable street"),
@@ -319,7 +321,7 @@ def test_a_ring_road_without_a_junction_keeps_its_corners(tmp_path):
     ],
 )
 def test_the_most_specific_access_tag_decides(way, is_open):
-    assert tags.is_open_to_taxis(way) == is_open
+    assert (not tags.road_of(way).fault) == is_open
 
 
 def test_speed_limits_are_read_as_mappers_write_them():
@@ -341,7 +343,7 @@ def test_thinning_keeps_every_time_between_the_nodes_that_remain(seed):
         node_km += list(shape_km + random.normal(0, MOST_BEND_KM / 2, shape_km.shape))
         steps = list(pairwise(chain))
         steps += [step[::-1] for step in steps if start % 2]
-        rows += [(*step, 1, random.uniform(1, 9), 0, 0) for step in steps]
+        rows += [(*step, 1, random.uniform(1, 9), 0, 0, True, -1) for step in steps]
     edges = np.array(sorted(rows), EDGE)
 
     joined = thin(edges, np.array(node_km))

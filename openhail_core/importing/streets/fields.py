@@ -1,15 +1,17 @@
 """The fields of nodes and edges, whether they are a table's columns or a graph's attributes."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyproj
 
 from openhail_core.errors import DataError
 from openhail_core.importing.streets import tags
-from openhail_core.importing.streets.source import EDGE, Nodes, reversed_edges
-from openhail_core.importing.streets.tags import KM_PER_MILE, Direction
+from openhail_core.importing.streets.source import Nodes
+from openhail_core.importing.streets.speed_limits import KM_PER_MILE
 from openhail_core.importing.tables import Table
 from openhail_core.importing.zones import LON_LAT
 
@@ -27,28 +29,49 @@ NODE_NAMES: Names = {
 }
 # `import-trips` needs these spellings, since its lots and stations have a longitude too.
 NODE_FIELDS = {f"nodes.{field}": field for field in NODE_NAMES}
+_CUT_KEYS = ("motor_vehicle", "oneway:taxi")
 EDGE_NAMES: Names = {
-    "from": ("from_node", "from_node_id", "from_id", "u", "from", "source", "start_node", "start"),
-    "to": ("to_node", "to_node_id", "to_id", "v", "to", "target", "end_node", "end"),
+    # Where OSMnx writes both, `u` and `v` are in either order.
+    "from": ("from_node", "from_node_id", "from_id", "from", "u", "source", "start_node", "start"),
+    "to": ("to_node", "to_node_id", "to_id", "to", "v", "target", "end_node", "end"),
     "length_m": ("length_m", "distance_m", "length", "distance"),
     "length_km": ("length_km", "distance_km"),
     "length_miles": ("length_miles", "distance_miles", "length_mi"),
-    "travel_time_s": ("travel_time_s", "time_s", "duration_s", "travel_time", "time", "seconds"),
+    "length_ft": ("length_ft", "length_feet"),
+    "travel_time_s": (
+        "travel_time_s",
+        "time_s",
+        "duration_s",
+        "travel_time",
+        "time",
+        "seconds",
+        "travel_tim",
+    ),
     "travel_time_min": ("travel_time_min", "time_min", "duration_min", "minutes"),
     "speed_kmh": ("speed_kmh", "speed_kph", "speed_kmph", "speed"),
     "speed_mph": ("speed_mph",),
+    "speed_mps": ("speed_mps",),
+    # A shapefile cuts names to ten letters.
+    **{key: (key, key.replace(":", "_")[:10]) if key in _CUT_KEYS else (key,) for key in tags.KEYS},
     "maxspeed": ("maxspeed", "speed_limit"),
-    "highway": ("highway", "road_class", "fclass"),
-    "oneway": ("oneway",),
+    "highway": ("highway", "road_class", "fclass", "facility_type", "link_type_name"),
+    "allowed_uses": ("allowed_uses", "modes"),
+    "directed": ("directed",),
+    "reversed": ("reversed",),
+    "osmid": ("osmid", "osm_id", "osm_way_id"),
+    "geometry": ("geometry", "wkt"),
 }
-BLANKS = ("", "nan", "na", "n/a", "none", "null")
-MOST_UNREAD_SHARE = 0.01
-TEXT_FIELDS = ("id", "from", "to", "maxspeed", "highway", "oneway")
+TEXT_FIELDS = {"id", "from", "to", "directed", "reversed", "osmid", "geometry", *tags.KEYS}
 # For each number of an edge, the fields that can give it, and their unit.
 UNITS = {
-    "km": {"length_km": 1.0, "length_miles": KM_PER_MILE, "length_m": 0.001},
+    "km": {
+        "length_km": 1.0,
+        "length_miles": KM_PER_MILE,
+        "length_ft": KM_PER_MILE / 5280,
+        "length_m": 0.001,
+    },
     "time_s": {"travel_time_min": 60.0, "travel_time_s": 1.0},
-    "speed_kmh": {"speed_mph": KM_PER_MILE, "speed_kmh": 1.0},
+    "speed_kmh": {"speed_mph": KM_PER_MILE, "speed_mps": 3.6, "speed_kmh": 1.0},
 }
 # Mapping a field on one side of a line turns off the known names on its other sides.
 RIVALS: list[Sequence[tuple[str, ...]]] = [
@@ -82,6 +105,30 @@ def _has_mapped_rival(field: str, mapping: Mapping[str, str]) -> bool:
     )
 
 
+def cells_of(
+    path: Path, columns: Mapping[str, Iterable[Any]], names: Names, mapping: Mapping[str, str]
+) -> tuple[dict[str, np.ndarray], Table]:
+    """Return the fields among a graph's or a layer's attributes, and a table of their names."""
+    table, values = Table(path, tuple(map(str, columns)), (), ""), list(columns.values())
+    return {
+        field: np.array([*map(_text, values[column])], object)
+        if field in TEXT_FIELDS
+        else np.array([*map(_number, values[column])])
+        for field, column in choose_columns(table, names, mapping).items()
+    }, table
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value.tolist() if isinstance(value, np.ndarray) else value)
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
 def nodes_from(table: Table, cells: Cells, crs: str | None) -> Nodes:
     """Positions are in `crs`, or else in degrees."""
     path = table.path
@@ -98,7 +145,7 @@ def nodes_from(table: Table, cells: Cells, crs: str | None) -> Nodes:
     if not is_placed.any():
         raise DataError(f"No node in {path} has a position that can be read as two numbers.")
     if crs is not None:
-        x, y = _to_degrees(crs).transform(x, y)
+        x, y = to_degrees(crs).transform(x, y)
     is_on_earth = (abs(x) <= 180) & (abs(y) <= 90)
     if is_on_earth.sum() < is_placed.sum() / 2:
         what = f"do not fit the CRS {crs}" if crs else "are not longitudes and latitudes"
@@ -106,7 +153,8 @@ def nodes_from(table: Table, cells: Cells, crs: str | None) -> Nodes:
             f"The positions in {path} {what}. Name their coordinate reference system, as in "
             "--crs EPSG:32632."
         )
-    nodes = Nodes(cells["id"], np.where(is_on_earth, x, np.nan), np.where(is_on_earth, y, np.nan))
+    longitude, latitude = np.where(is_on_earth, (x, y), np.nan)
+    nodes = Nodes(cells["id"], longitude, latitude, crs)
     last = nodes.index_of(nodes.ids)
     differs = is_on_earth & (nodes.ids != "") & ((x[last] != x) | (y[last] != y))
     if differs.any():
@@ -117,7 +165,7 @@ def nodes_from(table: Table, cells: Cells, crs: str | None) -> Nodes:
     return nodes.set_apart()
 
 
-def _to_degrees(crs: str) -> pyproj.Transformer:
+def to_degrees(crs: str) -> pyproj.Transformer:
     try:
         return pyproj.Transformer.from_crs(crs, LON_LAT, always_xy=True)
     except pyproj.exceptions.ProjError as error:
@@ -125,56 +173,3 @@ def _to_degrees(crs: str) -> pyproj.Transformer:
             f"{crs[:80]!r} is not a known coordinate reference system. Pass one such as "
             "--crs EPSG:32632."
         ) from error
-
-
-def edges_from(
-    path: Path, cells: Cells, nodes: Nodes, two_way: bool
-) -> tuple[np.ndarray, list[str]]:
-    """Return an `EDGE` for each direction that can be driven, and notes for the user.
-
-    An edge leads one way, unless `two_way` is set or the file has the field `oneway`. Then its
-    reverse is added where it is not marked one-way and the reverse is not listed.
-    """
-    edges = np.empty(len(cells["from"]), EDGE)
-    edges["start"], edges["end"] = nodes.index_of(cells["from"]), nodes.index_of(cells["to"])
-
-    def read_tag(field: str, meaning: Callable[[str], float]) -> np.ndarray:
-        return np.array([meaning(text) for text in cells.get(field, [""] * len(edges))])
-
-    edges["road_class"] = read_tag("highway", tags.road_class)
-    edges["km"] = edges["time_s"] = np.nan
-    edges["speed_kmh"] = read_tag("maxspeed", tags.speed_limit_kmh)
-    for number, units in UNITS.items():
-        for field in reversed([field for field in units if field in cells]):
-            given = np.isfinite(cells[field]) & (cells[field] > 0)
-            edges[number][given] = cells[field][given] * units[field]
-
-    direction = read_tag("oneway", tags.direction)
-    notes = _check_oneway(path, cells["oneway"], direction) if "oneway" in cells else []
-    backward = direction == Direction.BACKWARD
-    edges[backward] = reversed_edges(edges[backward])
-    if not (two_way or direction.any()):
-        return edges, notes
-    reverse = reversed_edges(edges[np.isin(direction, (Direction.BOTH, Direction.UNSTATED))])
-    listed, wanted = (
-        each["start"] * (len(nodes.ids) + 1) + each["end"] for each in (edges, reverse)
-    )
-    reverse = reverse[~np.isin(wanted, listed)]
-    if len(reverse):
-        notes.append(
-            f"{len(reverse):,} two-way streets were listed once, so their reverse was added."
-        )
-    return np.concatenate([edges, reverse]), notes
-
-
-def _check_oneway(path: Path, texts: np.ndarray, direction: np.ndarray) -> list[str]:
-    unread = [text for text in texts[direction == Direction.UNSTATED] if text.lower() not in BLANKS]
-    if not unread:
-        return []
-    fault = f"{len(unread):,} edges of {path} have a oneway such as {unread[0][:40]!r}"
-    if len(unread) > MOST_UNREAD_SHARE * len(texts):
-        raise DataError(
-            f"{fault}, which does not say where they lead. Write yes, no or -1, or pass "
-            "--column oneway= if each edge leads one way."
-        )
-    return [f"{fault}, which is taken as blank."]

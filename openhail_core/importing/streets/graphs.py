@@ -1,124 +1,138 @@
-"""Reading GraphML, as OSMnx saves it, and NetworkX's node-link JSON."""
+"""Reading graphs: GraphML, as OSMnx saves it, and NetworkX's node-link JSON."""
 
 import io
-import json
-import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
-import numpy as np
-
-from openhail_core.errors import DataError, import_extra
+from openhail_core.errors import DataError
 from openhail_core.importing.streets.area import Area
-from openhail_core.importing.streets.fields import (
-    EDGE_NAMES,
-    NODE_NAMES,
-    TEXT_FIELDS,
-    Names,
-    choose_columns,
-    edges_from,
-    nodes_from,
-)
-from openhail_core.importing.streets.source import OSM_CREDIT, Nodes, SourceNetwork
-from openhail_core.importing.tables import Table
+from openhail_core.importing.streets.edge_lists import listed_network
+from openhail_core.importing.streets.fields import EDGE_NAMES, NODE_NAMES, cells_of, nodes_from
+from openhail_core.importing.streets.opening import elements, opened, read_whole
+from openhail_core.importing.streets.source import Nodes, SourceNetwork
 from openhail_core.scenario.streets import MOST_NODES
 
-# NetworkX holds a file in about ten times its size.
-MOST_GRAPH_BYTES = 250_000_000
-STRUCTURE = ("id", "from", "to")
+Item = dict[str, Any]
 
 
-def read_graph(
-    path: Path, area: Area, mapping: Mapping[str, str], crs: str | None, two_way: bool
-) -> SourceNetwork:
-    if path.stat().st_size > MOST_GRAPH_BYTES:
-        raise DataError(
-            f"{path} is over {MOST_GRAPH_BYTES // 10**6} MB. Save only the city's drivable "
-            "streets, or import the OpenStreetMap extract itself."
-        )
-    content = path.read_bytes()
-    first_edge, last_edge = content.find(b"<edge "), content.rfind(b"<edge ")
-    if content.count(b"<node ") > MOST_NODES and content.rfind(b"<node ") < first_edge:
-        # GraphML's edges take most of the time, which a refusal need not wait for.
-        nodes_only = _parse(path, content[:first_edge] + content[last_edge:])
-        area.check_nodes(str(path), _read_nodes(path, nodes_only, mapping, crs))
-    graph = _parse(path, content)
-    if not graph.number_of_edges():
-        raise DataError(f"{path} holds a graph without edges.")
-    nodes = _read_nodes(path, graph, mapping, crs)
-    area.check_nodes(str(path), nodes)
+@dataclass
+class Graph:
+    """Collects the attributes of a file's nodes and edges. The options are the import's."""
 
-    starts, ends, attributes = zip(*graph.edges(data=True), strict=True)
-    cells, table = _read_attributes(path, attributes, EDGE_NAMES, mapping)
-    cells |= {"from": _texts(starts), "to": _texts(ends)}
-    notes = []
-    if not graph.is_directed():
-        two_way = True
-        if cells.pop("oneway", None) is not None:
-            notes.append(
-                f"{path.name} is an undirected graph, which does not say where a one-way street "
-                "leads. Every street is taken as two-way."
+    path: Path
+    area: Area
+    mapping: Mapping[str, str]
+    crs: str | None
+    two_way: bool
+    own_crs: Any = None
+    nodes: list[Item] = field(default_factory=list)
+    edges: list[Item] = field(default_factory=list)
+    lost_directions: int = 0
+
+    def add_node(self, id_: Any, attributes: Item) -> None:
+        self.nodes.append(attributes | {NODE_NAMES["id"][0]: id_})
+
+    def add_edge(self, start: Any, end: Any, attributes: Item, is_directed: bool = True) -> None:
+        if not is_directed:
+            # OSMnx keeps the direction of an undirected edge in `from` and `to`.
+            own = str(attributes.get("from")), str(attributes.get("to"))
+            if {*own} == {str(start), str(end)} and "oneway" in attributes:
+                start, end = own
+            else:
+                self.lost_directions += "oneway" in attributes
+                attributes = attributes | {"oneway": "no"}
+        self.edges.append(attributes | {EDGE_NAMES["from"][0]: start, EDGE_NAMES["to"][0]: end})
+
+    def network(self) -> SourceNetwork:
+        if not self.edges or not self.nodes:
+            raise DataError(
+                f"{self.path} holds a graph without {'nodes' if self.edges else 'edges'}."
             )
-    edges, more_notes = edges_from(path, cells, nodes, two_way)
-    credit = OSM_CREDIT if table.find("osmid") else ""
-    return SourceNetwork(str(path), nodes, edges, credit, notes + more_notes)
+        nodes = self.placed_nodes()
+        cells, _ = cells_of(self.path, _columns(self.edges), EDGE_NAMES, self.mapping)
+        network = listed_network(self.path, cells, nodes, self.two_way)
+        if self.lost_directions:
+            network.notes.insert(
+                0,
+                f"{self.path.name} is an undirected graph, which does not say where a one-way "
+                "street leads. Every street is taken as two-way.",
+            )
+        return network
+
+    def placed_nodes(self) -> Nodes:
+        cells, table = cells_of(self.path, _columns(self.nodes), NODE_NAMES, self.mapping)
+        # OSMnx keeps `lon` and `lat` beside the projected `x` and `y`, to which its CRS applies.
+        own_crs = str(self.own_crs) if self.own_crs and "x" in cells else None
+        nodes = nodes_from(table, cells, self.crs or own_crs)
+        self.area.check_nodes(str(self.path), nodes)
+        return nodes
 
 
-def _read_nodes(path: Path, graph: Any, mapping: Mapping[str, str], crs: str | None) -> Nodes:
-    ids, attributes = zip(*graph.nodes(data=True), strict=True)
-    cells, table = _read_attributes(path, attributes, NODE_NAMES, mapping)
-    # OSMnx keeps `lon` and `lat` beside the projected `x` and `y`, to which its CRS applies.
-    own_crs = graph.graph.get("crs") if "x" in cells else None
-    return nodes_from(
-        table, cells | {"id": _texts(ids)}, crs or (str(own_crs) if own_crs else None)
-    )
+def _columns(items: list[Item]) -> dict[str, Any]:
+    return {name: _Column(items, name) for name in {name: 0 for item in items for name in item}}
 
 
-def _parse(path: Path, content: bytes) -> Any:
-    networkx = import_extra("networkx", "data")
-    is_json = path.suffix.lower() == ".json"
-    try:
-        if not is_json:
-            return networkx.read_graphml(io.BytesIO(content))
-        lists = json.loads(content)
+@dataclass(frozen=True)
+class _Column:
+    """Is gathered only if it is used."""
+
+    items: list[Item]
+    name: str
+
+    def __iter__(self) -> Iterator[Any]:
+        return (item.get(self.name) for item in self.items)
+
+
+def read_graphml(graph: Graph) -> SourceNetwork:
+    with opened(graph.path, "GraphML") as file:
+        content = read_whole(graph.path, file)
+        first_edge, last_edge = content.find(b"<edge "), content.rfind(b"<edge ")
+        if content.count(b"<node ") > MOST_NODES and content.rfind(b"<node ") < first_edge:
+            # The edges take most of the time, which a refusal need not wait for.
+            nodes_only = replace(graph, nodes=[], edges=[])
+            _parse_graphml(nodes_only, content[:first_edge] + content[last_edge:])
+            nodes_only.placed_nodes()
+        _parse_graphml(graph, content)
+    return graph.network()
+
+
+def _parse_graphml(graph: Graph, content: bytes) -> None:
+    """NetworkX would leave out the keys' defaults, and refuse an edge's own `directed`."""
+    names: dict[str, str] = {}
+    defaults: dict[str, Item] = {"node": {}, "edge": {}, "graph": {}}
+    edges, usual = [], "true"
+    for element in elements(graph.path, io.BytesIO(content), "key", *defaults):
+        own = element.attrib
+        if element.tag == "key":
+            names[own["id"]] = own.get("attr.name", own["id"])
+            for kind, values in defaults.items():
+                if own.get("for", "all") in (kind, "all") and element.findtext("default"):
+                    values[names[own["id"]]] = element.findtext("default")
+            continue
+        data = {names[d.attrib["key"]]: d.text for d in element if d.tag == "data"}
+        attributes = defaults[element.tag] | data
+        if element.tag == "node":
+            graph.add_node(own["id"], attributes)
+        elif element.tag == "edge":
+            edges.append((own["source"], own["target"], attributes, own.get("directed")))
+        else:
+            graph.own_crs = attributes.get("crs")
+            usual = "false" if own.get("edgedefault") == "undirected" else "true"
+    is_directed = [(directed or usual) in ("true", "1") for *_, directed in edges]
+    # Beside undirected edges, a directed one is a one-way street.
+    implied = {} if all(is_directed) else {"oneway": "yes"}
+    for (start, end, attributes, _), directed in zip(edges, is_directed, strict=True):
+        graph.add_edge(start, end, implied | attributes if directed else attributes, directed)
+
+
+def read_node_link(graph: Graph, lists: Any) -> SourceNetwork:
+    with opened(graph.path, "NetworkX's node-link JSON"):
+        graph.own_crs = dict(lists.get("graph", {})).get("crs")
+        for number, node in enumerate(lists["nodes"]):
+            graph.add_node(node.get("id", number), node)
         # NetworkX has written the edges under both names.
-        return networkx.node_link_graph(lists, edges="links" if "links" in lists else "edges")
-    except (
-        networkx.NetworkXError,
-        ParseError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-    ) as error:
-        kind = "NetworkX's node-link JSON" if is_json else "GraphML"
-        fault = f"{error} is missing" if isinstance(error, KeyError) else str(error)
-        raise DataError(f"{path} cannot be read as {kind}: {fault[:200]}.") from error
-
-
-def _read_attributes(
-    path: Path, items: tuple[dict[str, Any], ...], names: Names, mapping: Mapping[str, str]
-) -> tuple[dict[str, np.ndarray], Table]:
-    """Return the fields of nodes or of edges, and a table whose columns are their attributes."""
-    columns = list(dict.fromkeys(name for item in items for name in item))
-    table = Table(path, tuple(map(str, columns)), types=(), source_sql="")
-    wanted = {field: choices for field, choices in names.items() if field not in STRUCTURE}
-    cells = {}
-    for field, column in choose_columns(table, wanted, mapping).items():
-        values = [item.get(columns[column], "") for item in items]
-        cells[field] = _texts(values) if field in TEXT_FIELDS else np.array([*map(_number, values)])
-    return cells, table
-
-
-def _texts(values: Any) -> np.ndarray:
-    return np.array([str(value) for value in values], object)
-
-
-def _number(value: Any) -> float:
-    try:
-        return float(value)
-    except (TypeError, ValueError, OverflowError):
-        return math.nan
+        for edge in lists["links" if "links" in lists else "edges"]:
+            graph.add_edge(edge["source"], edge["target"], edge, lists.get("directed", False))
+    return graph.network()

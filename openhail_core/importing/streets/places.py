@@ -34,7 +34,9 @@ def snap(streets: StreetNetwork, points_km: np.ndarray) -> tuple[np.ndarray, np.
     return gap_km, nodes[nearest]
 
 
-def measure_gap(name: str, city: City, streets: StreetNetwork) -> tuple[dict[str, Any], list[str]]:
+def measure_gap(
+    name: str, city: City, streets: StreetNetwork, advice: str
+) -> tuple[dict[str, Any], list[str]]:
     """Describe how far sampled pickups and drop-offs lie from a node, or refuse the network."""
     random = np.random.RandomState(0)
     ends = (city.demand_origin, city.demand_destination)
@@ -45,7 +47,7 @@ def measure_gap(name: str, city: City, streets: StreetNetwork) -> tuple[dict[str
         raise DataError(
             f"{name} misses the city: only {share_in_reach:.0%} of the demand of {city.name} lies "
             f"within {REACH_KM:g} km of its {len(streets.node_km):,} connected nodes. Give a "
-            "network that covers the city, or pass --two-way if it lists each street once."
+            f"network that covers the city.{advice}"
         )
     median_m, p95_m, most_m = (1000 * np.quantile(gap_km, (0.5, 0.95, 1))).round().tolist()
     far_share = round(float((gap_km > FAR_KM).mean()), 4)

@@ -1,5 +1,6 @@
 """A network as a file gives it, before it is cleaned. Every reader returns one."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,9 +9,11 @@ import numpy as np
 
 from openhail_core.importing.report import Tally
 from openhail_core.importing.zones import zone_key
+from openhail_core.scenario.streets import MOST_NODES
 
 OSM_CREDIT = "© OpenStreetMap contributors (ODbL)"
-NO_NODE = -1
+NO_NODE = NO_SHAPE = -1
+MOST_POINTS = 20 * MOST_NODES  # Streets have up to ten points for each node that is kept.
 NUDGE_DEG = 1e-7  # of latitude: a centimetre
 # One direction of a street. `start` and `end` index the nodes, or are NO_NODE. What the file does
 # not give is NaN.
@@ -22,6 +25,8 @@ EDGE = np.dtype(
         ("time_s", np.float64),
         ("speed_kmh", np.float64),
         ("road_class", np.int32),
+        ("boards", np.bool_),  # whether riders may board along it
+        ("shape", np.int64),  # indexes the network's shapes, or is NO_SHAPE
     ]
 )
 
@@ -33,6 +38,7 @@ class Nodes:
     ids: np.ndarray
     longitude: np.ndarray
     latitude: np.ndarray
+    crs: str | None = None  # in which the file gave them, if not in degrees
 
     def set_apart(self) -> "Nodes":
         """Move nodes that share a position a centimetre apart, so that a point can name each.
@@ -44,7 +50,7 @@ class Nodes:
         place = np.append(0, is_new.cumsum())
         latitude = self.latitude.copy()
         latitude[order] += NUDGE_DEG * (np.arange(len(place)) - np.searchsorted(place, place))
-        return Nodes(self.ids, self.longitude, latitude)
+        return Nodes(self.ids, self.longitude, latitude, self.crs)
 
     @cached_property
     def _index_by_id(self) -> dict[str, int]:
@@ -71,8 +77,11 @@ class SourceNetwork:
     edges: np.ndarray  # of EDGE
     credit: str = ""
     notes: list[str] = field(default_factory=list)
-    # An extract's ways. It has a node at every bend, so its nodes are thinned.
+    # An extract's ways, or a map's lines. They have a node at every bend, which is thinned.
     ways: Tally | None = None
+    left_out: Counter[str] = field(default_factory=Counter)  # rows that gave no edge, by reason
+    shapes: np.ndarray | None = None  # lines in degrees, in either direction; None where unknown
+    may_lack_reverses: bool = False  # whether nothing says that each row leads only one way
 
 
 def reversed_edges(edges: np.ndarray) -> np.ndarray:

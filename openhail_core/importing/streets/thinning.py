@@ -42,16 +42,16 @@ def thin(edges: np.ndarray, node_km: np.ndarray) -> np.ndarray:
 
 
 def _passes_through(edges: np.ndarray, nodes: int) -> np.ndarray:
-    """Say which nodes lie between two others on a street of one class and one set of directions."""
+    """Say which nodes lie between two others on a street of one kind and one set of directions."""
     node = np.concatenate([edges["start"], edges["end"]])
 
     def distinct(values: np.ndarray, span: int) -> np.ndarray:
         return np.bincount(np.unique(node * span + values) // span, minlength=nodes)
 
     neighbours = distinct(np.concatenate([edges["end"], edges["start"]]), nodes)
-    classes = distinct(np.tile(edges["road_class"], 2), len(ROAD_CLASSES))
+    kinds = distinct(np.tile(2 * edges["road_class"] + edges["boards"], 2), 2 * len(ROAD_CLASSES))
     leaving, arriving = (np.bincount(edges[end], minlength=nodes) for end in ("start", "end"))
-    return (neighbours == 2) & (classes == 1) & (leaving == arriving)
+    return (neighbours == 2) & (kinds == 1) & (leaving == arriving)
 
 
 def _chains(

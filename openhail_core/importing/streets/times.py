@@ -1,9 +1,10 @@
 """Giving every edge a length and a time, from whatever the file says of it."""
 
 import numpy as np
+import shapely
 
 from openhail_core.errors import DataError
-from openhail_core.importing.streets.source import SourceNetwork
+from openhail_core.importing.streets.source import NO_SHAPE, SourceNetwork
 from openhail_core.scenario.streets import EDGE_S_RANGE, ROAD_CLASSES
 
 # For a class of which no edge has a speed, in the order of ROAD_CLASSES.
@@ -13,6 +14,7 @@ CREDIBLE_KMH = (1.0, 160.0)
 # A typical edge outside these ranges means another unit, and not an unusual street.
 LENGTH_OVER_LINE = (0.01, 100.0)
 USUAL_LENGTH_OVER_LINE = (0.8, 2.5)
+MOST_ODD_EDGES = 20  # Only in a network as small as this may most streets be winding.
 TYPICAL_KMH = (0.5, 200.0)
 SHORTEST_LINE_KM = 0.001
 S_DECIMALS = 3
@@ -23,16 +25,18 @@ def storable_s(time_s: np.ndarray) -> np.ndarray:
 
 
 def complete_edges(
-    source: SourceNetwork, edges: np.ndarray, node_km: np.ndarray
+    source: SourceNetwork, edges: np.ndarray, node_km: np.ndarray, shapes_km: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
     """Return a copy of the edges with no length or time missing, and notes on what was assumed."""
     edges = edges.copy()
     line_km = np.hypot(*(node_km[edges["start"]] - node_km[edges["end"]]).T)
+    has_shape = edges["shape"] != NO_SHAPE
+    line_km[has_shape] = shapely.length(shapes_km)[edges["shape"][has_shape]]
     notes = _check_lengths(source.name, edges["km"], line_km)
     unmeasured, untimed = np.isnan(edges["km"]), np.isnan(edges["time_s"])
     edges["km"][unmeasured] = line_km[unmeasured]
-    if unmeasured.any() and source.ways is None:
-        notes.append(f"{_share(unmeasured)} have no length, and take the straight line.")
+    if (straight := unmeasured & ~has_shape).any() and source.ways is None:
+        notes.append(f"{_share(straight)} have no length, and take the straight line.")
     _check_times(source.name, edges[~untimed])
 
     speed_kmh = np.where(untimed, edges["speed_kmh"], 3600 * edges["km"] / edges["time_s"])
@@ -62,10 +66,11 @@ def _check_lengths(name: str, km: np.ndarray, line_km: np.ndarray) -> list[str]:
     if USUAL_LENGTH_OVER_LINE[0] <= ratio <= USUAL_LENGTH_OVER_LINE[1]:
         return []
     fault = (
-        f"A typical edge of {name} is {ratio:.3g} times as long as the straight line between its "
-        "ends. Check the unit: --column length_m=NAME, length_km=NAME or length_miles=NAME."
+        f"A typical edge of {name} is {ratio:.3g} times as long as the line between its ends. "
+        "Check the unit: --column length_m=NAME, length_km=NAME, length_miles=NAME or "
+        "length_ft=NAME."
     )
-    if not LENGTH_OVER_LINE[0] <= ratio <= LENGTH_OVER_LINE[1]:
+    if compared.sum() > MOST_ODD_EDGES or not LENGTH_OVER_LINE[0] <= ratio <= LENGTH_OVER_LINE[1]:
         raise DataError(fault)
     return [fault]
 
