@@ -143,7 +143,7 @@ class Clocks:
         """Read the dates that stand in the times' own cells, and count the starts on each."""
         days = self._read_dates([f"{moment}_date" for moment in self._moments])
         if any(days):
-            self._note_half_converted_dates([day for day in days if day])
+            self._refuse_half_converted_dates([day for day in days if day])
         self._midnights_s = np.array([*map(_midnight_s, days), 0.0])
         rows_by_day_s: Counter[float] = Counter()
         for m in self._starts:
@@ -155,19 +155,19 @@ class Clocks:
                 rows_by_day_s[self._midnights_s[code] + day * DAY_S] += rows
         return rows_by_day_s
 
-    def _note_half_converted_dates(self, written: list[date]) -> None:
+    def _refuse_half_converted_dates(self, written: list[date]) -> None:
         """A spreadsheet in another locale converts 3/4 to 3 April, and leaves 3/14 as text."""
         m = self._moments[0]
         time_s = f"coalesce({m}_s, {TimeNumbers.SPREADSHEET.seconds_sql(f'{m}_number')})"
         converted = f"{m}_date IS NULL AND {time_s} BETWEEN {times.EARLIEST_S} AND {times.LATEST_S}"
-        latest_day = self._rows.ask(
-            f"max(CASE WHEN {converted} THEN day(to_timestamp({time_s})) END)"
-        )
-        if latest_day and latest_day <= 12 < min(day.day for day in written):
-            self.notes.append(
-                f"{self._table.path.name}: dates up to the 12th are written in one way and later "
-                "ones in another. A spreadsheet may have swapped day and month in the first kind; "
-                "check the days against the original file."
+        day_sql = f"DATE '1970-01-01' + floor(if({converted}, {time_s}, NULL) / {DAY_S})::INTEGER"
+        days = sorted(filter(None, self._rows.ask(f"list(DISTINCT {day_sql})")))
+        is_parted = days and max(day.day for day in days) <= 12 < min(day.day for day in written)
+        if is_parted and len({day.month for day in days + written}) > 1:
+            raise DataError(
+                f"In {self._table.path}, dates up to the 12th ({days[0]}) are written in one way "
+                f"and later ones ({written[0]}) in another. A spreadsheet may have swapped day and "
+                "month in the first kind. Import the original file, or write all dates alike."
             )
 
     def _settle_day_zero(self, rows_by_day_s: Counter[float], dated: int) -> int:

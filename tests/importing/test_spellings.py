@@ -143,14 +143,13 @@ def test_one_spelling_does_not_settle_the_order_of_another(tmp_path):
     assert city.days == ("2019-03-05", "2019-03-23")
 
 
-def test_dates_half_converted_by_a_spreadsheet_are_pointed_out(tmp_path):
+def test_dates_half_converted_by_a_spreadsheet_are_refused(tmp_path):
     content = csv_text(
         lambda t: t.strftime("%m/%d/%Y %H:%M:%S" if t.day > 12 else "%Y-%d-%m %H:%M:%S")
     )
 
-    report, _ = run_import(tmp_path, content)
-
-    assert "may have swapped day and month" in report["notes"][0]
+    with pytest.raises(DataError, match="may have swapped day and month"):
+        run_import(tmp_path, content)
 
 
 def test_a_date_order_that_the_file_contradicts_is_refused(tmp_path):
