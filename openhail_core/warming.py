@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import xxhash
+from numba.core.registry import cpu_target
 
 from openhail_core.controllers.registry import make_controller
 from openhail_core.engine.world import world_of
@@ -22,6 +24,7 @@ from openhail_core.scenario.keys import EngineKind
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
 from openhail_core.scenario.settings import Scenario
 from openhail_core.setups.choice import OpenhailChoiceVectorEnv
+from openhail_core.wire import diffing
 
 # Told how many of how many jobs are done.
 Progress = Callable[[int, int], object]
@@ -43,6 +46,7 @@ def _readers(env: OpenhailEnv) -> None:
     for call in (env.assignment_mask, env.reposition_mask, env.frame, env.log, env.check_state):
         call()
     make_controller("random", env.scenario, every_epoch=True)(observation)
+    diffing.warm_up()
 
 
 def _planner(env: OpenhailEnv) -> None:
@@ -62,7 +66,7 @@ def _choices(env: OpenhailEnv) -> None:
 # What can be compiled apart: a function that uses its kernels, and the folder that holds them.
 PARTS: dict[str, tuple[Callable[[OpenhailEnv], None], str]] = {
     "engine": (_engine, "engine"),
-    "readers": (_readers, "controllers"),  # masks, totals, the log, `nearest` and `random`
+    "readers": (_readers, "controllers"),  # masks, totals, the log, deltas, simple rules
     "planner": (_planner, "controllers/planning/kernels"),  # and `ppo`
     "choices": (_choices, "env/choices/kernels"),
     "batches": (_batches, "env/kernels"),
@@ -97,7 +101,7 @@ def jobs_of(scenario: Scenario, parts: Iterable[str] = PARTS) -> list[Job]:
 def compile_jobs(jobs: Iterable[Job], progress: Progress | None = None) -> None:
     """Fill the cache on disk, in a process for each core. What fails here fails again in use."""
     config: Any = numba.config
-    missing = [job for job in dict.fromkeys(jobs) if not _mark_of(job).exists()]
+    missing = [job for job in dict.fromkeys(jobs) if not is_compiled(job)]
     if config.DISABLE_JIT or not missing or not _can_write_cache():
         return
     done = 0
@@ -127,8 +131,13 @@ def require_compiled(jobs: Iterable[Job]) -> None:
             f"{cache_root()} cannot be written. Set NUMBA_CACHE_DIR to a folder that can."
         )
     for job in jobs:
-        if not _mark_of(job).exists():
+        if not is_compiled(job):
             _run(job)
+
+
+def is_compiled(job: Job) -> bool:
+    """Whether the cache holds a job's kernels for this processor."""
+    return _mark_of(job).exists()
 
 
 def _can_write_cache() -> bool:
@@ -140,7 +149,9 @@ def _can_write_cache() -> bool:
 def _mark_of(job: Job) -> Path:
     """A file beside a job's kernels, which says that they are there without loading them."""
     part, kind = job
-    return cache_folder(Path(__file__).parent / PARTS[part][1]) / f"{part}-{KINDS.index(kind)}.done"
+    processor = repr(cpu_target.target_context.codegen().magic_tuple()).encode()
+    folder = cache_folder(Path(__file__).parent / PARTS[part][1])
+    return folder / f"{part}-{KINDS.index(kind)}-{xxhash.xxh3_64_hexdigest(processor)}.done"
 
 
 def _run(job: Job) -> None:

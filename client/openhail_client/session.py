@@ -224,8 +224,10 @@ class RemoteSession:
     def __getstate__(self) -> dict[str, Any]:
         if self._plan[0] is not BlockingStream:
             raise TypeError("An asyncio environment cannot be copied; use snapshot and restore.")
+        logged = {call["member"] for call in self._order.get("logs", ())}
         restores = self._restores or [
-            {"op": "restore", "member": member, **run_sync(self.read("snapshot", member))}
+            {"op": "restore", "member": member}
+            | run_sync(self.read("snapshot", member, log=member in logged))
             for member in (sorted(self.started) if self.caller.has_episode else ())
         ]
         kept = ("_plan", "_order", "_fields", "_wants_masks", "_num_envs", "scenario")

@@ -182,13 +182,15 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
         """Return the whole episode, future requests included, for `restore`."""
         return self._episode.save()
 
-    def restore(self, saved: bytes, redraw_seed: int | None = None) -> Observation:
+    def restore(
+        self, saved: bytes, redraw_seed: int | None = None, *, log: Any = None
+    ) -> Observation:
         """Continue from a snapshot of the same scenario, and return its observation.
 
         With `redraw_seed`, all that is still hidden is drawn anew, so that a look-ahead does
-        not see the episode's real future.
+        not see the episode's real future. A server passes the `log` that it saved with it.
         """
-        self._episode.restore(saved, None if redraw_seed is None else check_seed(redraw_seed))
+        self._episode.restore(saved, None if redraw_seed is None else check_seed(redraw_seed), log)
         if self._extra:
             self._extra.begin()
         return self._observation()

@@ -50,6 +50,11 @@ def is_built(network: StreetNetwork) -> bool:
         return _in_memory(_name(network, False)) is not None
 
 
+def is_saved(network: StreetNetwork) -> bool:
+    """Whether the cache on disk holds the network's paths, so that they need only be read."""
+    return (disk_cache.folder() / _name(network, False)).exists()
+
+
 def fastest_paths_bytes(network: StreetNetwork) -> int:
     """Estimate the memory of the network's paths without building them."""
     graph = graph_of(network)

@@ -1,5 +1,6 @@
 """A city's zones, demand and streets as messages, for a client that lacks the city."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -36,14 +37,10 @@ def unpack_demand(message: Message) -> UsualDemand:
 
 
 def pack_streets(streets: StreetNetwork) -> Message:
-    return {
-        name: getattr(streets, name) for name in (*ARRAY_TYPES, "speed_factor_by_hour", "credit")
-    }
+    return {field.name: getattr(streets, field.name) for field in dataclasses.fields(streets)}
 
 
 def unpack_streets(message: Message) -> StreetNetwork:
-    return StreetNetwork(
-        speed_factor_by_hour=message["speed_factor_by_hour"],
-        credit=message["credit"],
-        **{name: unpack_array(message[name]) for name in ARRAY_TYPES},
-    )
+    given = {field.name: message[field.name] for field in dataclasses.fields(StreetNetwork)}
+    given.update({name: unpack_array(given[name]) for name in ARRAY_TYPES})
+    return StreetNetwork(**given)

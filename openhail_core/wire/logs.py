@@ -7,7 +7,7 @@ import numpy as np
 
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema.records import Log, Scene
-from openhail_core.wire.arrays import unpack_array
+from openhail_core.wire.arrays import pack_array, unpack_array
 
 Message = dict[str, Any]
 _TABLES = [field.name for field in dataclasses.fields(Log) if field.name != "scenario"]
@@ -20,15 +20,18 @@ def unpack_scene(message: Message) -> Scene:
 
 
 def pack_log(log: Log) -> Message:
-    tables = {name: getattr(log, name) for name in _TABLES}
-    return {name: {key: rows[key] for key in rows.dtype.names} for name, rows in tables.items()}
+    return {name: pack_rows(getattr(log, name)) for name in _TABLES}
 
 
 def unpack_log(message: Message, scenario: Scenario) -> Log:
-    return Log(**{name: _records(message[name]) for name in _TABLES}, scenario=scenario)
+    return Log(**{name: unpack_rows(message[name]) for name in _TABLES}, scenario=scenario)
 
 
-def _records(packed: Message) -> np.ndarray:
+def pack_rows(rows: np.ndarray) -> Message:
+    return {name: pack_array(rows[name]) for name in rows.dtype.names or ()}
+
+
+def unpack_rows(packed: Message) -> np.ndarray:
     columns = {name: unpack_array(column) for name, column in packed.items()}
     fields = [(name, column.dtype) for name, column in columns.items()]
     rows = np.empty(len(next(iter(columns.values()))), fields)

@@ -10,8 +10,8 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
-from openhail_server.agents import routes as agents
-from openhail_server.fleet import routes as fleet
+from openhail_server.agents import endpoints as agents
+from openhail_server.fleet import endpoints as fleet
 from openhail_server.http import health
 from openhail_server.http.access import AccessControl, choose_token, split_names
 from openhail_server.http.errors import handle_errors
@@ -25,7 +25,7 @@ from openhail_server.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# Each adds its routes and lifespans. Routes are matched in this order.
+# Each adds its endpoints and lifespans. Endpoints are matched in this order.
 PARTS: list[Callable[[FastAPI, Service], None]] = [
     fleet.install,
     health.install,

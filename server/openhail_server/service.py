@@ -1,4 +1,4 @@
-"""What the parts of the server share, and how a route gets at it."""
+"""What the parts of the server share, and how an endpoint gets at it."""
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
@@ -19,7 +19,7 @@ class Service:
     token: str | None
     # Entered in order when the server starts, and left when it stops.
     lifespans: list[Callable[[], AbstractAsyncContextManager[Any]]] = field(default_factory=list)
-    # Types that routes name in `openapi.body`, since they read the body themselves.
+    # Types that endpoints name in `openapi.body`, since they read the body themselves.
     body_types: list[Any] = field(default_factory=list)
 
 

@@ -29,6 +29,8 @@ def assert_defaults_kept(found, released, where):
     for name, default in found.items():
         if name not in released:
             assert default is not None, f"{where}: {name} is new and required"
+        elif released[name] == "given":  # Only that it had one was noted.
+            assert default is not None, f"{where}: {name} is now required"
         elif released[name] is not None and name != "format":  # a stored format's version may rise
             assert default == released[name], f"{where}: the default of {name}"
 

@@ -213,7 +213,7 @@ def test_a_batch_of_choice_envs_holds_no_more_than_is_counted(seed):
         return session
 
     try:
-        require_prepared(scenario, choices=True)
+        require_prepared(scenario, ["choices"])
     except NotReadyError as error:
         asyncio.run(error.get_ready())
     play_batch()

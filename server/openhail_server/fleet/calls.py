@@ -180,6 +180,12 @@ class RestoreChange(Read):
     """Draw the requests still to come afresh, from this seed."""
     dialogue: NotRequired[DialogueState]
     """In a session of choice envs, what came with the snapshot."""
+    log: NotRequired[SkipJsonSchema[dict[Name, dict[Name, PackedArray]] | None]]
+
+
+@strict
+class Snapshot(Read, total=False):
+    log: bool
 
 
 @strict
@@ -273,7 +279,7 @@ SCHEMAS: dict[str, TypeAdapter[Any]] = {
     "summary": TypeAdapter(Read),
     "stage": TypeAdapter(Read),
     "frame": TypeAdapter(Read),
-    "snapshot": TypeAdapter(Read),
+    "snapshot": TypeAdapter(Snapshot),
     "check": TypeAdapter(Read),
     "close": TypeAdapter(Nothing),
     "ping": TypeAdapter(Nothing),

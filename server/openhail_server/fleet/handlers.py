@@ -12,6 +12,7 @@ from openhail_core.wire.logs import pack_log
 from openhail_server.fleet.actions import codes_of
 from openhail_server.fleet.geography import GEOGRAPHY_READS
 from openhail_server.fleet.members import member_of
+from openhail_server.fleet.saved_logs import pack_saved_log
 from openhail_server.fleet.session import FleetSession
 
 Call = dict[str, Any]
@@ -124,6 +125,11 @@ def _masks(env: OpenhailEnv, call: Call) -> Reply:
     return masks
 
 
+def _snapshot(env: OpenhailEnv, call: Call) -> Reply:
+    reply: Reply = {"snapshot": env.snapshot()}
+    return reply | {"log": pack_saved_log(env.episode)} if call.get("log") else reply
+
+
 def _check(env: OpenhailEnv, call: Call) -> Reply:
     env.check_state()
     # As text, since JavaScript's numbers cannot hold it.
@@ -137,7 +143,7 @@ _SESSION_READS: dict[str, Callable[[FleetSession], Reply]] = {
 _MEMBER_READS: dict[str, Callable[[OpenhailEnv, Call], Reply]] = {
     "masks": _masks,
     "summary": lambda env, _: env.summary().to_dict(),
-    "snapshot": lambda env, _: {"snapshot": env.snapshot()},
+    "snapshot": _snapshot,
     "check": _check,
     "scene": lambda env, _: dict(vars(env.scene())),
     "insertion_costs": lambda env, _: {"costs_s": env.insertion_costs()},

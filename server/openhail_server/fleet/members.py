@@ -11,6 +11,7 @@ from openhail_core.sampling.checkpoints import checkpoints
 from openhail_core.scenario.settings import Scenario
 from openhail_server.fleet.actions import Sizes, dense_action
 from openhail_server.fleet.memory import estimate_env_bytes
+from openhail_server.fleet.saved_logs import pack_saved_log, unpack_saved_log
 
 # A validated reset, step or restore, with its `op`.
 Change = dict[str, Any]
@@ -27,7 +28,6 @@ def _seed(seed: int | str | None) -> int | None:
 class Member:
     def __init__(self, scenario: Scenario, dispatcher: str | None, extra_info: Any = ()) -> None:
         self.env = OpenhailEnv(scenario, dispatcher, extra_info=extra_info)
-        self.logs_stretches: bool | None = None  # None without a log
         self.most_bytes = estimate_env_bytes(scenario)  # which a busier replayed day raises
         self.episodes = 0  # resets and restores so far
         self.steps = 0  # in this episode
@@ -55,27 +55,35 @@ class Member:
                 seed, options = _seed(change.get("seed")), {"replay_day": change.get("replay_day")}
                 outcome = {"info": self.env.reset(seed=seed, options=options)[1]}
             else:
-                self._restore(change["snapshot"], _seed(change.get("redraw_seed")))
+                self._admit_snapshot(change["snapshot"])
+                self._restore(change, _seed(change.get("redraw_seed")))
                 outcome = {}
         self.episodes += 1
         self.steps = self.env.summary().epochs
         return outcome
 
-    def _restore(self, saved: bytes, redraw_seed: int | None) -> None:
+    def _admit_snapshot(self, saved: bytes) -> None:
         if len(saved) > self.most_bytes:
             self._new_env().restore(saved)  # which names any plainer fault
             raise SnapshotError("The snapshot holds more requests than its scenario can draw.")
-        self.env.restore(saved, redraw_seed)
+
+    def _restore(self, saved: dict[str, Any], redraw_seed: int | None = None) -> None:
+        episode, log = self.env.episode, None
+        if saved.get("log"):
+            # Each request takes more than a byte of the snapshot.
+            log = unpack_saved_log(saved["log"], episode, most_requests=len(saved["snapshot"]))
+        self.env.restore(saved["snapshot"], redraw_seed, log=log)
 
     def _new_env(self) -> OpenhailEnv:
         return OpenhailEnv(self.env.scenario, self.env.dispatcher, extra_info=self.env.extra_info)
 
     def start_log(self, stretches: bool) -> None:
         self.env.start_log(stretches)
-        self.logs_stretches = bool(self.logs_stretches) or stretches
 
-    def stretches_logged(self) -> int:
-        return int(self.env.episode.state.control[0]["logged"]["stretches"]) if self.episodes else 0
+    @property
+    def logs_stretches(self) -> bool | None:
+        """None without a log."""
+        return self.env.episode.logging
 
     def check_step(self, change: Change) -> None:
         self.env.check_action(dense_action(change["action"], self._sizes))
@@ -95,18 +103,19 @@ class Member:
             "episodes": self.episodes,
             "steps": self.steps,
             "logs_stretches": self.logs_stretches,
+            "log": pack_saved_log(self.env.episode),
         }
 
     def load(self, saved: dict[str, Any]) -> None:
         self._raise_if_interrupted()
-        if saved["snapshot"] is not None:
-            self.env.restore(saved["snapshot"])
-        elif self.episodes:
+        if saved["snapshot"] is None and self.episodes:
             self.env = self._new_env()
-        self.env.np_random.bit_generator.state = json.loads(saved["random"])
-        self.episodes, self.steps = saved["episodes"], saved["steps"]
         if saved.get("logs_stretches") is not None:
             self.start_log(saved["logs_stretches"])
+        if saved["snapshot"] is not None:
+            self._restore(saved)
+        self.env.np_random.bit_generator.state = json.loads(saved["random"])
+        self.episodes, self.steps = saved["episodes"], saved["steps"]
 
 
 def member_of(members: list[Member], call: dict[str, Any]) -> Member:
@@ -126,17 +135,23 @@ def apply_changes(members: list[Member], changes: list[Change], is_heavy: bool) 
     for member, change in pairs:
         if change["op"] == "step":
             member.check_step(change)
-    # A reset or restore can be checked only by trying it.
-    are_steps = all(change["op"] == "step" for change in changes)
-    before = [] if are_steps else [(member, member.save()) for member, _ in pairs]
+    # A restore, or a reset to a recorded day, can be checked only by trying it. So those go first.
+    risky = [pair for pair in pairs if pair[1]["op"] == "restore" or pair[1].get("replay_day")]
+    before = [(member, member.save()) for member, _ in risky]
     try:
-        if not is_heavy:
-            return [member.apply(change) for member, change in pairs]
-        # A pool for this call alone, so that no session waits behind another's long batch.
-        with ThreadPoolExecutor(min(len(pairs), _BATCH_WORKERS_EACH)) as pool:
-            running = [pool.submit(member.apply, change) for member, change in pairs]
-        return [future.result() for future in running]
+        outcomes = _apply_each(risky, is_heavy)
     except OpenhailError:
         for member, saved in before:
             member.load(saved)
         raise
+    outcomes |= _apply_each([pair for pair in pairs if pair[0] not in outcomes], is_heavy)
+    return [outcomes[member] for member, _ in pairs]
+
+
+def _apply_each(pairs: list[tuple[Member, Change]], is_heavy: bool) -> dict[Member, Outcome]:
+    if not (is_heavy and pairs):
+        return {member: member.apply(change) for member, change in pairs}
+    # A pool for this call alone, so that no session waits behind another's long batch.
+    with ThreadPoolExecutor(min(len(pairs), _BATCH_WORKERS_EACH)) as pool:
+        running = {member: pool.submit(member.apply, change) for member, change in pairs}
+    return {member: future.result() for member, future in running.items()}

@@ -74,12 +74,12 @@ def estimate_log_bytes(scenario: Scenario) -> int:
     return round(_BYTES_PER_STRETCH * (12 * most_requests(scenario) + of_vehicles))
 
 
-def grown_log_bytes(estimated_bytes: int, logged: int) -> int:
-    """What a log adds once it holds `logged` stretches.
+def grown_log_bytes(estimated_bytes: int, logged_bytes: int) -> int:
+    """What a log adds once its rows take `logged_bytes`.
 
     An agent may give orders at other epochs too, so the scenario alone sets no useful limit.
     """
-    return max(estimated_bytes, _BYTES_PER_STRETCH * logged + (estimated_bytes + 1) // 2)
+    return max(estimated_bytes, 2 * logged_bytes + (estimated_bytes + 1) // 2)
 
 
 def _near_tables_bytes(posts: np.ndarray) -> int:

@@ -1,21 +1,28 @@
 """Compiles another kind of engine, and builds a network's tables, without stalling other sessions.
 
-That takes up to minutes, holds the GIL and cannot be interrupted. So a process of its own does it,
-once for all the sessions that wait, and the server then loads the results from the cache.
+That takes up to minutes, holds the GIL and cannot be interrupted. So this module, as a program,
+does it once for all the sessions that wait, and the server then loads the results from the cache.
 """
 
 import asyncio
 import json
 import logging
+import os
+import signal
 import subprocess
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
-from openhail_core import routing
+from openhail_core import routing, warming
+from openhail_core.errors import OpenhailError
+from openhail_core.scenario.city import load_city
+from openhail_core.scenario.keys import EngineKind
 from openhail_core.scenario.settings import Scenario
-from openhail_core.wire.errors import unpack_error
-from openhail_server.fleet import rehearsal
+from openhail_core.wire.errors import pack_error, unpack_error
+from openhail_server.runtime.stdin import when_stdin_closes
 from openhail_server.sessions.store import NotReadyError
 from openhail_server.sessions.threads import in_thread
 
@@ -28,57 +35,83 @@ class _Preparation:
     waiting: int = 0
 
 
-_loaded_engines = {json.dumps({})}  # The usual one is loaded when the server starts.
+_loaded: set[warming.Job] = set()
 _under_way: dict[str, _Preparation] = {}
 
 
-def require_prepared(scenario: Scenario, choices: bool = False) -> None:
+def prepare_here(scenario: Scenario, parts: Sequence[str] = warming.CORE) -> None:
+    """Load all that the event loop may call, since nothing may compile there."""
+    warming.warm_up(scenario, parts=parts)
+    _loaded.update(warming.jobs_of(scenario, parts))
+
+
+def require_prepared(scenario: Scenario, parts: Sequence[str] = warming.CORE) -> None:
     """Raise NotReadyError unless the scenario can run without compiling or building tables."""
-    also = {rehearsal.CHOICES: True} if choices else {}
-    engine, streets = json.dumps(rehearsal.engine_keys(scenario) | also), scenario.layout.streets
-    if engine not in _loaded_engines or (streets and not routing.is_built(streets)):
-        keys = rehearsal.tiny_scenario(scenario) | also
+    jobs, streets = warming.jobs_of(scenario, parts), scenario.layout.streets
+    if _loaded.issuperset(jobs) and (not streets or routing.is_built(streets)):
+        return
 
-        async def get_ready() -> None:
-            await _join(engine, keys)
-            if streets and not routing.is_built(streets):  # The city has been replaced meanwhile.
-                await in_thread(routing.fastest_paths_of, streets)
+    async def get_ready() -> None:
+        is_saved = not streets or routing.is_built(streets) or routing.is_saved(streets)
+        if not (is_saved and all(map(warming.is_compiled, jobs))):
+            city = None if is_saved else str(scenario.load_city().folder)
+            await _join(json.dumps([list(parts), scenario.engine_kind, city]))
+        await in_thread(prepare_here, scenario, parts)
 
-        raise NotReadyError(get_ready)
+    raise NotReadyError(get_ready)
 
 
-async def _join(engine: str, keys: dict[str, Any]) -> None:
-    name = json.dumps(keys)
-    if name not in _under_way:
-        _under_way[name] = _Preparation(asyncio.create_task(_prepare(engine, keys)))
-    preparation = _under_way[name]
+async def _join(order: str) -> None:
+    if order not in _under_way:
+        _under_way[order] = _Preparation(asyncio.create_task(_prepare_apart(order)))
+    preparation = _under_way[order]
     preparation.waiting += 1
     try:
         await asyncio.shield(preparation.task)
     finally:
         preparation.waiting -= 1
         if not preparation.waiting:
-            del _under_way[name]
+            del _under_way[order]
             preparation.task.cancel()
 
 
-async def _prepare(engine: str, keys: dict[str, Any]) -> None:
-    log.info("Preparing the engine for %s", engine)
-    command = [sys.executable, "-P", "-m", rehearsal.__name__]
+async def _prepare_apart(order: str) -> None:
+    log.info("Preparing the engine for %s", order)
+    command = [sys.executable, "-P", "-m", __name__, order]
     # In a session of its own, so that Ctrl-C reaches only the server, which then ends it.
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
     ) as process:
-        assert process.stdin and process.stdout
+        assert process.stdout
         try:
-            print(json.dumps(keys), file=process.stdin, flush=True)
             refusal = await in_thread(process.stdout.read)
             status = await in_thread(process.wait)
         finally:
-            process.kill()
+            if process.returncode is None:
+                _end_with_helpers(process.pid)
     if refusal:
         raise unpack_error(json.loads(refusal))
     if status:
         raise RuntimeError(f"The process that prepares the engine ended with status {status}.")
-    await in_thread(rehearsal.rehearse, keys)
-    _loaded_engines.add(engine)
+
+
+def _end_with_helpers(process_id: int) -> None:
+    with suppress(ProcessLookupError):
+        if sys.platform == "win32":  # Its helpers finish what they are compiling.
+            os.kill(process_id, signal.SIGTERM)
+        else:
+            os.killpg(process_id, signal.SIGKILL)
+
+
+def _fill_cache(parts: list[str], kind: list[bool], city: str | None) -> None:
+    warming.compile_jobs((part, EngineKind(*kind)) for part in parts)
+    if city and (streets := load_city(Path(city)).streets):
+        routing.fastest_paths_of(streets)
+
+
+if __name__ == "__main__":
+    when_stdin_closes(lambda: _end_with_helpers(os.getpid()))
+    try:
+        _fill_cache(*json.loads(sys.argv[1]))
+    except OpenhailError as error:
+        print(json.dumps(pack_error(error)))

@@ -1,81 +1,45 @@
 """The replies' types, for OpenAPI. Arrays are as JSON has them: nested lists."""
 
-from typing import Any, NotRequired
+from types import GenericAlias
+from typing import Any, NotRequired, cast
 
+import numpy as np
 from typing_extensions import TypedDict
 
-Point = tuple[float, float]
+from openhail_core.schema.observation_layout import FIELDS, Field
+
+_GROUPS = {
+    "request": "One row for each request slot. An empty row has a distance of -1.",
+    "chargers": "One row for each location.",
+    "V": "One row for each vehicle: where, when and with what energy it is next free, and its job.",
+    "stops": "One row for each vehicle, with its stops in the first columns.",
+}
 
 
-class Requests(TypedDict, total=False):
-    """One row for each request slot. An empty row has a distance of -1."""
-
-    time: list[float]
-    orig: list[Point]
-    dest: list[Point]
-    process_time: list[float]
-    distance_km: list[float]
-    id: list[int]
-    party: list[int]
-    latest_pickup: list[float]
-    latest_drop_off: list[float]
+def _json_type(field: Field) -> Any:
+    kind: Any = float if np.dtype(field.dtype).kind == "f" else int
+    for size in reversed(field.shape):
+        kind = GenericAlias(tuple, (kind, kind)) if size == "2" else GenericAlias(list, kind)
+    return kind
 
 
-class Chargers(TypedDict, total=False):
-    """One row for each location."""
-
-    loc: list[Point]
-    capacity: list[int]
-    occupancy: list[int]
-    queue: list[int]
-
-
-class Vehicles(TypedDict, total=False):
-    """One row for each vehicle: where, when and with what energy it is next free, and its job."""
-
-    loc: list[Point]
-    time: list[float]
-    Q: list[float]
-    dest: list[Point]
-    t_dest: list[float]
-    q_dest: list[float]
-    next_epoch: list[float]
-    type: list[int]
-    used_charger: list[int]
-    target_charger: list[int]
-    activity: list[int]
-    node: list[int]
-    position: list[Point]
-    turn_loc: list[Point]
-    turn_time: list[float]
-    turn_Q: list[float]
-    turn_node: list[int]
-    load: list[int]
-    stop_count: list[int]
+def _reply_type(name: str, group: str, description: str, **more: Any) -> Any:
+    paths = (path for path in FIELDS if path.rpartition(".")[0] == group)
+    fields = {path.rpartition(".")[2]: _json_type(FIELDS[path]) for path in paths}
+    made = cast(Any, TypedDict)(name, fields | more, total=False)
+    made.__doc__ = description
+    return made
 
 
-class Stops(TypedDict, total=False):
-    """Where vehicles hold stops: one row for each vehicle, with its stops in the first columns."""
-
-    loc: list[list[Point]]
-    time: list[list[float]]
-    latest: list[list[float]]
-    request: list[list[int]]
-    change: list[list[int]]
-    node: list[list[int]]
-
-
-class Observation(TypedDict, total=False):
-    """Seconds, kilometres and kWh. `cost_per_kwh` and `speed_kmh` appear where they vary."""
-
-    time: float
-    epoch_type: int
-    request: Requests
-    chargers: Chargers
-    V: Vehicles
-    stops: Stops
-    cost_per_kwh: float
-    speed_kmh: float
+Observation: Any = _reply_type(
+    "Observation",
+    "",
+    "Seconds, kilometres and kWh. Some fields appear only in scenarios that need them.",
+    **{
+        group: _reply_type(f"Observed{group.title()}", group, _GROUPS.get(group, ""))
+        for group in dict.fromkeys(path.partition(".")[0] for path in FIELDS if "." in path)
+    },
+)
 
 
 class RewardComponents(TypedDict):

@@ -16,10 +16,11 @@ from typing import Any, TypeVar
 from openhail_core.env.choices.batch import ChoiceBatch
 from openhail_core.env.extra_info import EXTRA_INFO
 from openhail_core.env.single import OpenhailEnv
-from openhail_core.errors import OpenhailError
+from openhail_core.errors import OpenhailError, SnapshotError
 from openhail_core.scenario.replaying import on_day, parse_day
 from openhail_core.scenario.settings import RULES_VERSION, Scenario
 from openhail_core.schema.observation_layout import ObservationFormat
+from openhail_core.warming import CORE
 from openhail_core.wire.arrays import unpack_array
 from openhail_core.wire.deltas import REPEATED_IN_INFO
 from openhail_core.wire.errors import NumberError, RecoveryError, StorageError
@@ -29,6 +30,7 @@ from openhail_server.fleet.choices import apply_to_choices, new_choices
 from openhail_server.fleet.members import Change, Member, Outcome, apply_changes, member_of
 from openhail_server.fleet.memory import estimate_env_bytes, estimate_log_bytes, grown_log_bytes
 from openhail_server.fleet.preparation import require_prepared
+from openhail_server.fleet.saved_logs import log_bytes
 from openhail_server.fleet.short_calls import short_calls
 from openhail_server.runtime import metrics
 from openhail_server.sessions.journal import Journal, rules_version_of, storage_error
@@ -86,7 +88,7 @@ class FleetSession(Session):
             self._start_journal_over()
 
     def _build(self, scenario: Scenario) -> None:
-        require_prepared(scenario, choices="choice" in self.order)
+        require_prepared(scenario, (*CORE, "choices") if "choice" in self.order else CORE)
         self.scenario, self.packing = scenario, ObservationFormat(scenario)
         self.sizes = Sizes(*scenario.sizes)
         self._usual_log_bytes = estimate_log_bytes(scenario)
@@ -142,6 +144,8 @@ class FleetSession(Session):
             if change["op"] != "step":
                 are_steps = False
                 self._admit_day(member, change.get("replay_day"))
+                if change.get("log"):
+                    self._admit_log(change.get("member", 0), log_bytes(change["log"]))
                 if last_look := self.before_reset.get(change.get("member", 0)):
                     last_look()
             elif member.steps >= self.settings.max_epochs:
@@ -165,9 +169,13 @@ class FleetSession(Session):
         return outcomes
 
     def _apply(self, changes: list[Change], is_heavy: bool) -> list[Outcome]:
-        if self.choices:
+        if not self.choices:
+            return apply_changes(self.members, changes, is_heavy)
+        try:
             return apply_to_choices(self.choices, self.members, changes)
-        return apply_changes(self.members, changes, is_heavy)
+        except SnapshotError:  # Undoing a first restore replaces the member's env.
+            self.choices = new_choices(self.members, self.order["choice"])
+            raise
 
     def _admit_day(self, member: Member, day: str | None) -> None:
         if day is not None:
@@ -178,10 +186,9 @@ class FleetSession(Session):
             self._grow(more_bytes)
             member.most_bytes += more_bytes
 
-    def _admit_log(self, index: int) -> None:
-        needed_bytes = grown_log_bytes(
-            self._usual_log_bytes, self.members[index].stretches_logged()
-        )
+    def _admit_log(self, index: int, logged_bytes: int = 0) -> None:
+        logged_bytes = logged_bytes or self.members[index].env.episode.log_bytes
+        needed_bytes = grown_log_bytes(self._usual_log_bytes, logged_bytes)
         if (more_bytes := needed_bytes - self.log_bytes.get(index, 0)) > 0:
             self._grow(more_bytes)
             self.log_bytes[index] = needed_bytes

@@ -1,1 +1,1 @@
-"""What every route shares: access, decoding and encoding, errors, OpenAPI and health."""
+"""What every endpoint shares: access, decoding and encoding, errors, OpenAPI and health."""

@@ -6,7 +6,7 @@ EXAMPLES: dict[str, dict[str, Any]] = {
     "Open": {"scenario": "manhattan-100"},
     "Reset": {"seed": 1},
     "Step": {"action": {"moves": [{"vehicle": 0, "location": 0}]}},
-    "Restore": {"snapshot": "Paste here what the snapshot route gives."},
+    "Restore": {"snapshot": "Paste here what the snapshot endpoint gives."},
     "Batch": {"calls": [{"op": "reset", "member": 0, "seed": 1}]},
     "TaskChoice": {"split": "train", "index": 0},
     "FleetChoice": {"scenario": "manhattan-100", "seed": 1},

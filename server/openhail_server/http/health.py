@@ -1,4 +1,4 @@
-"""The routes about the server itself."""
+"""The endpoints about the server itself."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""What holds for every HTTP request, whichever route answers it."""
+"""What holds for every HTTP request, whichever endpoint answers it."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""The parts of the OpenAPI description that FastAPI cannot infer from the routes."""
+"""The parts of the OpenAPI description that FastAPI cannot infer from the endpoints."""
 
 from typing import Any, NotRequired
 
@@ -26,7 +26,7 @@ class Error(TypedDict):
 
 
 def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """Describe these error replies, and those that any route can give."""
+    """Describe these error replies, and those that any endpoint can give."""
     return {
         status: {
             "model": Error,
@@ -37,14 +37,14 @@ def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def body(kind: Any, required: bool = True) -> dict[str, Any]:
-    """Return `openapi_extra` for a route whose body is of a type in `Service.body_types`."""
+    """Return `openapi_extra` for an endpoint whose body is of a type in `Service.body_types`."""
     schema = {"$ref": _REFERENCE.format(model=kind.__name__)}
     content = {JSON: {"schema": schema, "example": EXAMPLES[kind.__name__]}}
     return {"requestBody": {"required": required, "content": content}}
 
 
 def _add_mounted(description: dict[str, Any], prefix: str, mounted: dict[str, Any]) -> None:
-    """List an app's routes under its prefix. FastAPI leaves out those of a mounted app."""
+    """List an app's endpoints under its prefix. FastAPI leaves out those of a mounted app."""
     name = prefix.strip("/")
     for path, operations in mounted["paths"].items():
         description["paths"][prefix + path] = {

@@ -16,8 +16,8 @@ from fastapi import APIRouter, FastAPI, Query, Response
 from openhail_core.errors import OpenhailError
 from openhail_core.schema import codes
 from openhail_core.wire.errors import SessionLostError
+from openhail_server.fleet.endpoints import Member as MemberIndex
 from openhail_server.fleet.members import Member, member_of
-from openhail_server.fleet.routes import Member as MemberIndex
 from openhail_server.fleet.session import FleetSession
 from openhail_server.http.encoding import JSON, to_json
 from openhail_server.http.openapi import errors

@@ -12,13 +12,11 @@ from contextlib import suppress
 
 import uvicorn
 
-import openhail_core
 from openhail_core.errors import OpenhailError
-from openhail_core.scenario.settings import Scenario
-from openhail_core.wire import diffing
+from openhail_core.scenario.loading import load_scenario
 from openhail_server.app import create_app
+from openhail_server.fleet.preparation import prepare_here
 from openhail_server.fleet.recovery import journalled_sessions
-from openhail_server.fleet.rehearsal import rehearse, tiny_scenario
 from openhail_server.launch import READY
 from openhail_server.runtime.stdin import when_stdin_closes
 from openhail_server.sessions.store import SessionStore
@@ -140,7 +138,5 @@ def warm_up() -> None:
     )
     notice.daemon = True
     notice.start()
-    openhail_core.warm_up()
-    diffing.warm_up()
-    rehearse(tiny_scenario(Scenario()))
+    prepare_here(load_scenario("manhattan-100"))
     notice.cancel()

@@ -1,4 +1,4 @@
-"""OpenEnv's routes: `rail_ops` at the root, and ride-hailing under `/openhail`."""
+"""OpenEnv's endpoints: `rail_ops` at the root, and ride-hailing under `/openhail`."""
 
 from importlib.metadata import version
 from typing import Any

@@ -1,4 +1,4 @@
-"""The HTTP routes under `/v1/`."""
+"""The HTTP endpoints under `/v1/`."""
 
 import logging
 from typing import Annotated, Any
@@ -116,7 +116,7 @@ async def close_session(session_id: str, service: ServiceDependency) -> None:
     await service.sessions.remove(service.sessions.get(session_id, FleetSession))
 
 
-def _change_route(op: str, call: Any, reply: Any, description: str) -> None:
+def _change_endpoint(op: str, call: Any, reply: Any, description: str) -> None:
     async def change(request: Request, session_id: str) -> Response:
         return await _answer(request, session_id, op)
 
@@ -130,7 +130,7 @@ def _change_route(op: str, call: Any, reply: Any, description: str) -> None:
     )(change)
 
 
-def _read_route(op: str, reply: Any, description: str) -> None:
+def _read_endpoint(op: str, reply: Any, description: str) -> None:
     async def read(request: Request, session_id: str, member: Member = 0) -> Response:
         return await _answer(request, session_id, op, {"member": member})
 
@@ -143,15 +143,19 @@ def _read_route(op: str, reply: Any, description: str) -> None:
     )(read)
 
 
-_change_route("reset", calls.Reset, replies.ResetReply, "Start an episode.")
-_change_route("step", calls.Step, replies.StepReply, "Give orders and go to the next decision.")
-_change_route("restore", calls.Restore, replies.ObservationReply, "Go on from a snapshot.")
-_change_route("batch", calls.Batch, replies.BatchReply, "Reset, step or restore several members.")
-_read_route("summary", Summary, "The episode's totals so far.")
-_read_route("insertion_costs", replies.InsertionCosts, "Under pooling, the cost of each insertion.")
-_read_route("scenario", replies.ScenarioReply, "The scenario, with its locations written out.")
-_read_route("snapshot", replies.SnapshotReply, "The episode's whole state, for `restore`.")
-_read_route("check", replies.CheckReply, "Test the state's invariants, and give its checksum.")
+_change_endpoint("reset", calls.Reset, replies.ResetReply, "Start an episode.")
+_change_endpoint("step", calls.Step, replies.StepReply, "Give orders and go to the next decision.")
+_change_endpoint("restore", calls.Restore, replies.ObservationReply, "Go on from a snapshot.")
+_change_endpoint(
+    "batch", calls.Batch, replies.BatchReply, "Reset, step or restore several members."
+)
+_read_endpoint("summary", Summary, "The episode's totals so far.")
+_read_endpoint(
+    "insertion_costs", replies.InsertionCosts, "Under pooling, the cost of each insertion."
+)
+_read_endpoint("scenario", replies.ScenarioReply, "The scenario, with its locations written out.")
+_read_endpoint("snapshot", replies.SnapshotReply, "The episode's whole state, for `restore`.")
+_read_endpoint("check", replies.CheckReply, "Test the state's invariants, and give its checksum.")
 
 
 @router.get(f"{SESSION}/masks", response_model=replies.MaskPair, responses=READ_ERRORS)
