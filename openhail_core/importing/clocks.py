@@ -192,7 +192,10 @@ class Clocks:
         main = [m for m in numbers if self._count("{m}_number IS NOT NULL", [m]) > timed]
         kind = TimeNumbers(self._options.time_numbers) if self._options.time_numbers else None
         if kind is None and main and main[0] in self._starts:
-            kind = self._recognise(main[0], numbers[main[0]])
+            # Bookings may all be made at time zero, which says nothing of the unit.
+            telling = [main[0], *{"wanted"} & set(main)]
+            moment = max(telling, key=lambda m: self._rows.ask(f"max({numbers[m]})"))
+            kind = self._recognise(moment, numbers[moment])
         for m, number in numbers.items():
             if kind:
                 seconds, is_unix = kind.seconds_sql(number), str(kind is TimeNumbers.UNIX)

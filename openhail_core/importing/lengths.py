@@ -13,6 +13,7 @@ from openhail_core.importing.zones import is_lon_lat
 # reverse, leave this range. No other unit comes near metres.
 _LEAST_DETOUR = 0.95
 _MOST_DETOUR = {"distance_km": 1.9, "distance_miles": 1.9, "distance_m": 3.0}
+_USUAL_DETOUR, _DETOUR_SPREAD = 1.28, 0.12  # The spread is that of the logarithm.
 _FEW_TRIPS = 5
 # Lines between the centres of zones are rough, and only many of them show anything.
 _FEW_ZONE_TRIPS = 10
@@ -35,7 +36,7 @@ def settle_unit(
     name = table.names[layout.columns[field][0]].strip()
     logs = _log_ratios(numbers, lines_km(degrees))
     swapped = _log_ratios(numbers, lines_km(degrees[[1, 0, 3, 2]]))
-    if _is_tighter(swapped, logs):
+    if _is_tighter(swapped, logs) or _is_likelier(swapped, logs):
         raise DataError(
             f"Longitude and latitude look swapped in {table.path}: the distances in {name!r} fit "
             f"the trips' ends far better the other way round. Pass {_swapping(table, layout)}."
@@ -88,8 +89,25 @@ def _is_tighter(logs: np.ndarray, others: np.ndarray) -> bool:
     trips = min(len(logs), len(others))
     if trips < _FEW_TRIPS:
         return False
-    own, other = (abs(each - np.median(each)).clip(max=0.7).mean() for each in (logs, others))
-    return bool(other > own * (1.1 + 3 / np.sqrt(trips)) + 0.02)
+    return bool(_scatter(others) > _scatter(logs) * (1.1 + 3 / np.sqrt(trips)) + 0.02)
+
+
+def _is_likelier(logs: np.ndarray, others: np.ndarray) -> bool:
+    """Few trips show little by their scatter alone, but more with the usual size of a detour."""
+    trips = min(len(logs), len(others))
+    if trips < _FEW_TRIPS or _scatter(others) < _scatter(logs) + 0.02:
+        return False
+    centres = np.log(_USUAL_DETOUR / np.array([*KM_PER_UNIT.values()]))
+    own, other = (
+        # Student's t with three degrees of freedom, since some rides go far out of their way.
+        -2 * np.log1p(((each[:, None] - centres) / _DETOUR_SPREAD) ** 2 / 3).mean(axis=0).min()
+        for each in (logs, others)
+    )
+    return bool(own - other > 0.3 + 4 / trips)
+
+
+def _scatter(logs: np.ndarray) -> float:
+    return float(abs(logs - np.median(logs)).clip(max=0.7).mean())
 
 
 def _swapping(table: Table, layout: Layout) -> str:

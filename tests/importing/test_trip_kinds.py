@@ -221,3 +221,21 @@ def test_the_german_register_as_it_is_downloaded(tmp_path):
     with pytest.raises(DataError, match="--encoding"):
         import_stations(path, city.folder, tmp_path / "charged")
     assert import_stations(path, city.folder, tmp_path / "c", encoding="latin-1")["posts"] == 2
+
+
+def test_trips_that_were_all_booked_at_time_zero_are_read(tmp_path):
+    content = f"rq_time,earliest_pickup_time,{ENDS}\n0,7199,{EAST}\n0,40000,{EAST}"
+
+    _, city = on_grid(tmp_path, content, date="2024-03-05")
+
+    assert city.recorded_trips(TUESDAY)["time_s"].tolist() == [7199, 40_000]
+
+
+def test_a_version_3_city_opens_with_its_bookings_ends_and_spread():
+    city = load_city(MISREAD.with_name("city-version-3"))
+
+    trips = city.recorded_trips(date(2019, 3, 5))
+    assert trips[["time_s", "lead_s"]].tolist() == [(28_800, 0), (72_000, 3600)]
+    assert city.recorded_ends.pair.tolist() == [1, 6]
+    assert city.recorded_ends.ends_km[0, 0].tolist() == [*trips[["origin_x_km", "origin_y_km"]][0]]
+    assert city.streets.time_spread == 0.25
