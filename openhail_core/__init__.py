@@ -12,16 +12,21 @@ from openhail_core.errors import (
     OpenhailError,
     ResetNeededError,
     ScenarioError,
+    ScoringError,
     SnapshotError,
     require_full_install,
 )
 from openhail_core.scenario import geography_hook
 
 if TYPE_CHECKING:
+    from openhail_core.candidates.choosing import choose_moves, match
+    from openhail_core.candidates.listing import move_candidates, ride_candidates
     from openhail_core.controllers.registry import make_controller
+    from openhail_core.controllers.scored import Scored
     from openhail_core.env.masks import assignment_mask, insertion_costs, reposition_mask
     from openhail_core.env.single import OpenhailEnv
     from openhail_core.experiments.bound.solving import upper_bound
+    from openhail_core.futures.futures import Futures
     from openhail_core.recording.film import export_film
     from openhail_core.recording.format import read_recording
     from openhail_core.recording.recorder import RecordEpisode, record
@@ -34,19 +39,25 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that a remote client never pays for importing Numba.
 _HOMES = {
+    "Futures": "futures.futures",
     "OpenhailEnv": "env.single",
     "RecordEpisode": "recording.recorder",
     "Scenario": "scenario.settings",
+    "Scored": "controllers.scored",
     "Summary": "schema.summary",
     "assignment_mask": "env.masks",
+    "choose_moves": "candidates.choosing",
     "export_film": "recording.film",
     "insertion_costs": "env.masks",
     "load_scenario": "scenario.loading",
     "make_controller": "controllers.registry",
+    "match": "candidates.choosing",
+    "move_candidates": "candidates.listing",
     "parallel_env": "setups.vehicles",
     "read_recording": "recording.format",
     "record": "recording.recorder",
     "reposition_mask": "env.masks",
+    "ride_candidates": "candidates.listing",
     "simulate": "simulation",
     "upper_bound": "experiments.bound.solving",
     "warm_up": "warming",
@@ -54,6 +65,7 @@ _HOMES = {
 
 __all__ = [
     "DataError",
+    "Futures",
     "InfeasibleActionError",
     "MalformedActionError",
     "OpenhailEnv",
@@ -62,17 +74,23 @@ __all__ = [
     "ResetNeededError",
     "Scenario",
     "ScenarioError",
+    "Scored",
+    "ScoringError",
     "SnapshotError",
     "Summary",
     "assignment_mask",
+    "choose_moves",
     "export_film",
     "insertion_costs",
     "load_scenario",
     "make_controller",
+    "match",
+    "move_candidates",
     "parallel_env",
     "read_recording",
     "record",
     "reposition_mask",
+    "ride_candidates",
     "simulate",
     "upper_bound",
     "warm_up",

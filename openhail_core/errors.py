@@ -49,6 +49,10 @@ class SnapshotError(OpenhailError):
     code = "bad_snapshot"
 
 
+class ScoringError(OpenhailError):
+    """A function given to `Scored` cannot be compiled, raised an error, or gave no number."""
+
+
 class InterruptedStepError(ResetNeededError):
     """Another thread stopped the step. The episode is gone."""
 

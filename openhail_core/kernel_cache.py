@@ -40,7 +40,7 @@ SHARED_SOURCES = (
     "schema/records.py",
 )
 # What the kernels of one folder draw on besides.
-FURTHER_SOURCES = {"candidates": ("geography/locating.py",)}
+FURTHER_SOURCES = {_CORE / "candidates/kernels": ("*/locating.py", "schema/candidates.py")}
 MOST_KERNEL_BYTES = 2**29
 MOST_UNUSED_S = 30 * 86_400
 _CHECKSUM_BYTES = 8
@@ -53,7 +53,7 @@ def cache_root() -> Path:
 @functools.cache
 def cache_folder(source_folder: Path = _CORE / "engine") -> Path:
     """Return where a folder's kernels are kept. Its name is a hash of all that they draw on."""
-    patterns = *SHARED_SOURCES, *FURTHER_SOURCES.get(source_folder.name, ())
+    patterns = *SHARED_SOURCES, *FURTHER_SOURCES.get(source_folder, ())
     shared = [path for pattern in patterns for path in _CORE.glob(pattern)]
     config: Any = numba.config  # its settings are made at run time
     tools = numba.__version__, sys.implementation.cache_tag, config.BOUNDSCHECK, int(config.OPT)

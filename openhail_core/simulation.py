@@ -7,6 +7,7 @@ from typing import Any
 
 from openhail_core.controllers.preparing import is_built_in, prepare_controller
 from openhail_core.controllers.registry import Controller
+from openhail_core.controllers.running import offering
 from openhail_core.engine.autopilot import Autopilot
 from openhail_core.engine.episode import Episode
 from openhail_core.env.single import OpenhailEnv
@@ -37,8 +38,8 @@ def simulate(
 ) -> Summary:
     """Return the summary that stepping an env with this controller would give.
 
-    The engine acts for `nearest` and `random` without returning to Python at each epoch. Unless
-    `controller_seed` is given, a user's controller gets a seed that is derived from `seed`.
+    The engine acts for the built-in rules and `Scored` without returning to Python at each epoch.
+    Unless `controller_seed` is given, a user's controller gets a seed derived from `seed`.
     With `take_log`, the episode is logged, and that function gets the log at its end.
     """
     episode = run_episode(scenario, controller, seed, controller_seed, progress, bool(take_log))
@@ -62,6 +63,8 @@ def run_episode(
     # A user's subclass inherits `autopilot`, but may act otherwise than it says.
     built_in = is_built_in(controller)
     autopilot = getattr(controller, "autopilot", None) if built_in else None
+    if hasattr(controller, "autopilot_for"):
+        autopilot = controller.autopilot_for(scenario)
     episode = Episode(scenario, autopilot or Autopilot())
     if keeps_log:
         episode.start_log()
@@ -69,10 +72,11 @@ def run_episode(
     episode.progress = progress
     if built_in and hasattr(controller, "drive"):
         controller.drive(episode, progress)
-    while episode.running:
-        episode.act(controller(episode.observation()))
-        if progress:
-            progress(episode.now_s)
+    with offering(episode):
+        while episode.running:
+            episode.act(controller(episode.observation()))
+            if progress:
+                progress(episode.now_s)
     return episode
 
 
@@ -87,14 +91,15 @@ def play(
     controller = prepare_controller(controller, env.unwrapped.scenario, seed, controller_seed)
     started_s, agent_s, done = time.perf_counter(), 0.0, False
     observation, _ = env.reset(seed=seed)
-    while not done:
-        asked_s = time.perf_counter()
-        action = controller(observation)
-        agent_s += time.perf_counter() - asked_s
-        observation, _, terminated, truncated, _ = env.step(action)
-        done = terminated or truncated
-        if progress:
-            progress(float(observation["time"]))
+    with offering(env.unwrapped):
+        while not done:
+            asked_s = time.perf_counter()
+            action = controller(observation)
+            agent_s += time.perf_counter() - asked_s
+            observation, _, terminated, truncated, _ = env.step(action)
+            done = terminated or truncated
+            if progress:
+                progress(float(observation["time"]))
     env_s = time.perf_counter() - started_s - agent_s
     summary = env.unwrapped.summary()
     if not isinstance(env.unwrapped, OpenhailEnv):  # which warns by itself

@@ -14,7 +14,10 @@ import numba
 import xxhash
 from numba.core.registry import cpu_target
 
+from openhail_core.candidates.choosing import choose_moves, match
+from openhail_core.candidates.listing import ride_candidates
 from openhail_core.controllers.registry import make_controller
+from openhail_core.controllers.scored import compile_hooks
 from openhail_core.engine.world import world_of
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.env.vector import OpenhailVectorEnv
@@ -63,6 +66,17 @@ def _choices(env: OpenhailEnv) -> None:
         envs.reset(seed=0)
 
 
+def _candidates(env: OpenhailEnv) -> None:
+    observation, _ = env.reset(seed=0)
+    rides, moves = ride_candidates(observation, env.scenario), env.move_candidates()
+    match(rides, rides.reward, env.scenario)
+    choose_moves(moves, moves.reward, env.scenario)
+
+
+def _scored(env: OpenhailEnv) -> None:
+    compile_hooks(env.scenario)
+
+
 # What can be compiled apart: a function that uses its kernels, and the folder that holds them.
 PARTS: dict[str, tuple[Callable[[OpenhailEnv], None], str]] = {
     "engine": (_engine, "engine"),
@@ -70,6 +84,8 @@ PARTS: dict[str, tuple[Callable[[OpenhailEnv], None], str]] = {
     "planner": (_planner, "controllers/planning/kernels"),  # and `ppo`
     "choices": (_choices, "env/choices/kernels"),
     "batches": (_batches, "env/kernels"),
+    "candidates": (_candidates, "candidates/kernels"),
+    "scored": (_scored, "candidates/kernels"),
 }
 CORE = ("engine", "readers")
 

@@ -6,6 +6,7 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
+from openhail_core.controllers.running import RunningFutures
 from openhail_core.errors import ScenarioError
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
 
@@ -28,7 +29,7 @@ def make_controller(
 
     `name` is a built-in controller, a `module:attribute` to import, or a callable. A class, or a
     function whose first parameter is called `scenario`, is called to make the controller, with
-    `scenario` and `seed` if it takes them, and with `options`.
+    `scenario`, `seed` and `futures` if it takes them, and with `options`.
     """
     found: Any = resolve_controller(name) if isinstance(name, str) else name
     if not callable(found):
@@ -41,7 +42,7 @@ def make_controller(
         if options:
             raise ScenarioError(f"The controller {name!r} takes no options; remove {[*options]}.")
         return found
-    offered = {"scenario": load_scenario(scenario), "seed": seed}
+    offered = {"scenario": load_scenario(scenario), "seed": seed, "futures": RunningFutures()}
     arguments = {key: value for key, value in offered.items() if key in parameters} | options
     try:
         inspect.signature(found).bind(**arguments)

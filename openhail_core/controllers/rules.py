@@ -1,5 +1,6 @@
 """The paper's two rule-based controllers."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,8 +52,17 @@ class RuleController:
     autopilot = Autopilot()
 
     def __init__(self, scenario: Scenario) -> None:
-        self._reader = ObservationReader(scenario)
+        self._scenario, self._reader = scenario, ObservationReader(scenario)
         self._matching = new_matching(self._reader.slots, self._reader.vehicles)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "RuleController":
+        """A copy shares the scenario's tables, and gets scratch space of its own."""
+        made = copy.copy(self)
+        scratch = ("_scenario", "_reader", "_matching")
+        own = {name: value for name, value in vars(self).items() if name not in scratch}
+        vars(made).update(copy.deepcopy(own, memo | {id(self._scenario): self._scenario}))
+        RuleController.__init__(made, self._scenario)
+        return made
 
     def _decide(self, observation: Mapping[str, Any], rule: Autopilot) -> Action:
         reader = self._reader

@@ -8,6 +8,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+import openhail_core
+from openhail_core.candidates.listing import Lister
 from openhail_core.engine.autopilot import dispatcher_autopilot, require_pooling
 from openhail_core.engine.episode import Episode
 from openhail_core.engine.observation_reader import ObservationReader
@@ -21,6 +23,7 @@ from openhail_core.scenario.loading import ScenarioSource, load_scenario
 from openhail_core.scenario.lost_unseen import warn_of_lost_unseen
 from openhail_core.scenario.replaying import day_in_options, follow_days, for_env, marked, on_day
 from openhail_core.schema import codes, spaces
+from openhail_core.schema.candidates import Candidates
 from openhail_core.schema.observation_layout import Observation
 from openhail_core.schema.records import Log, Scene
 from openhail_core.schema.seeding import check_seed, episode_seed
@@ -40,7 +43,7 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
     def __init__(
         self,
         scenario: ScenarioSource = "manhattan-100",
-        dispatcher: str | None = None,
+        dispatcher: "str | openhail_core.Scored | None" = None,
         render_mode: str | None = None,
         copy: bool = True,
         extra_info: Collection[str] = (),
@@ -141,6 +144,22 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
         """Return (N, 1 + D) flags: stay, or go to each location; after `serve`, if given."""
         return masks.read_reposition_mask(self._reader, self._current_observation(), serve)
 
+    def ride_candidates(self) -> Candidates:
+        """Return a record for each pair of a row and a vehicle that the assignment mask allows."""
+        return self._lister.rides(self._episode.state)
+
+    def move_candidates(self, serve: Any = None, vehicles: Any = None) -> Candidates:
+        """Return a record for each order that the reposition mask allows a free vehicle.
+
+        Those that `serve` assigns are left out. `vehicles`, as indices or flags, lists only those.
+        """
+        return self._lister.moves(self._episode.state, serve, vehicles)
+
+    @cached_property
+    def futures(self) -> "openhail_core.Futures":
+        """Samples the present with all that is hidden drawn anew, and compares actions on that."""
+        return openhail_core.Futures(self)
+
     def summary(self) -> Summary:
         return self._episode.summary()
 
@@ -195,13 +214,22 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
             self._extra.begin()
         return self._observation()
 
+    def begin_from(self, start: Start, replay_day: datetime.date | None) -> Observation:
+        """Go on from a state that the engine has made, as `futures.sample` does."""
+        self._episode.begin(*start)
+        self.replay_day = replay_day
+        follow_days(self.scenario, [replay_day])
+        if self._extra:
+            self._extra.begin()
+        return self._observation()
+
     def state_checksum(self, with_requests: bool = False) -> int:
         """Return a 64-bit hash of the state, by which two runs can be compared, across releases."""
         return self._episode.checksum(with_requests)
 
     def __getstate__(self) -> dict[str, Any]:
         # Views into shared memory would come apart in a copy, so the episode goes as a snapshot.
-        rebuilt = ("_episode", "_current", "_views", "_extra", "_reader")
+        rebuilt = ("_episode", "_current", "_views", "_extra", "_reader", "_lister", "futures")
         state = {name: value for name, value in vars(self).items() if name not in rebuilt}
         episode = self._episode
         saved = self.snapshot() if episode.has_begun else None
@@ -223,6 +251,10 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
     @cached_property
     def _reader(self) -> ObservationReader:
         return ObservationReader(self.scenario)
+
+    @cached_property
+    def _lister(self) -> Lister:
+        return Lister(self.scenario)
 
     def _observation(self) -> Observation:
         if self.copy:

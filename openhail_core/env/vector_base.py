@@ -10,11 +10,12 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from openhail_core.errors import ResetNeededError, ScenarioError
+from openhail_core.errors import MalformedActionError, ResetNeededError, ScenarioError
 from openhail_core.rendering.modes import METADATA
 from openhail_core.scenario.replaying import follow_days, for_env
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import batching
+from openhail_core.schema.candidates import MOVE_CANDIDATE, RIDE_CANDIDATE, Candidates, join_members
 from openhail_core.schema.seeding import episode_seed
 from openhail_core.schema.summary import Summary
 
@@ -179,6 +180,23 @@ class FleetVectorEnv(BaseVectorEnv):
 
     def insertion_costs(self) -> np.ndarray:
         return np.stack(self.call("insertion_costs"))
+
+    def ride_candidates(self) -> Candidates:
+        """Return those of all members in one array, whose field `env` names the member."""
+        return join_members(self.call("ride_candidates"), RIDE_CANDIDATE)
+
+    def move_candidates(self, serve: Any = None, vehicles: Any = None) -> Candidates:
+        """Likewise. `serve` and `vehicles` have an entry for each member."""
+        for name, given in (("serve", serve), ("vehicles", vehicles)):
+            if given is not None and (not hasattr(given, "__len__") or len(given) != self.num_envs):
+                raise MalformedActionError(
+                    f"{name} should have an entry for each of the {self.num_envs} envs."
+                )
+        members = [
+            env.move_candidates(*(None if each is None else each[at] for each in (serve, vehicles)))
+            for at, env in enumerate(self.envs)
+        ]
+        return join_members(members, MOVE_CANDIDATE)
 
 
 def _require_all(ready: np.ndarray, why_not: str) -> None:

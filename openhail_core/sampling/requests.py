@@ -171,16 +171,18 @@ def _draw_usual(
         ranks.sort()
         usual = pattern.draw_ranked(city, pattern.day_pattern(city, weekday), ranks, random)
         parties = np.empty(0, int)
-    _make_uniform(scenario, usual, random)
+    make_uniform(scenario, usual, random)
     return usual, parties
 
 
-def _make_uniform(scenario: Scenario, requests: np.ndarray, random: np.random.Generator) -> None:
+def make_uniform(
+    scenario: Scenario, requests: np.ndarray, random: np.random.Generator, times: bool = True
+) -> None:
     def some(share: float) -> np.ndarray:
         return random.choice(len(requests), round(share * len(requests)), replace=False)
 
     demand = scenario.demand
-    if demand.uniform_times:
+    if times and demand.uniform_times:
         rows = some(demand.uniform_times)
         requests["time_s"][rows] = random.uniform(0, DAY_S, len(rows))
     for end, share in zip(

@@ -1,0 +1,72 @@
+"""Fills the stored part of a state without stops from an observation, for `begin` to complete."""
+
+import math
+
+import numpy as np
+
+from openhail_core.compiling import entry
+from openhail_core.engine.model.codes import has_end, is_driving_to_location
+from openhail_core.engine.model.pricing import fare
+from openhail_core.engine.model.requests import open_ride
+from openhail_core.engine.policy.reconstruction import read_place, read_point
+from openhail_core.engine.state.buffer import ObservationBuffer
+from openhail_core.engine.state.derived import State
+from openhail_core.engine.support import work_lists
+from openhail_core.engine.travel import seam
+from openhail_core.engine.world import World
+from openhail_core.schema.codes import NONE
+
+
+@entry
+def rebuild(world: World, state: State, buffer: ObservationBuffer) -> None:
+    """Each job starts anew where the vehicle is next free. The numbers have been checked."""
+    travel, tally, at = world.travel, state.tally[0], buffer.offsets[0]
+    floats, integers = buffer.floats, buffer.integers
+    now_s = tally["now_s"] = floats[at["time"]]
+    for which in range(len(state.lists)):
+        work_lists.clear(state.lists, which)
+    for site in state.locations:
+        site["occupancy"], site["queue"], site["load_kw"], site["unsettled"] = 0, 0, 0.0, False
+
+    tally["waiting"] = 0
+    for row in range(len(state.slots)):
+        request = state.requests[row]
+        request["time_s"] = floats[at["request.time"] + row]
+        request["distance_km"] = floats[at["request.distance_km"] + row]
+        if request["distance_km"] < 0.0:
+            break
+        request["origin_x_km"], request["origin_y_km"] = read_point(floats, at["request.orig"], row)
+        end_km = read_point(floats, at["request.dest"], row)
+        request["destination_x_km"], request["destination_y_km"] = end_km
+        seam.snap_request(travel, request)
+        if at["request.party"] != NONE:
+            state.riders[row]["party"] = integers[at["request.party"] + row]
+        state.slots[row], tally["waiting"] = row, row + 1
+        open_ride(state.rides[row], fare(world.parameters[0], request))
+
+    for vehicle in range(len(state.fleet)):
+        car, links = state.fleet[vehicle], state.links[vehicle]
+        car["job"] = integers[at["V.type"] + vehicle]
+        car["target"] = integers[at["V.target_charger"] + vehicle]
+        car["start_s"] = max(floats[at["V.time"] + vehicle], now_s)
+        car["end_s"] = floats[at["V.t_dest"] + vehicle] if has_end(car["job"]) else now_s
+        car["energy_kwh"] = floats[at["V.Q"] + vehicle]
+        car["end_kwh"], car["last_ride"] = floats[at["V.q_dest"] + vehicle], len(state.slots)
+        place = end = read_place(travel, buffer, at["V.loc"], at["V.node"], vehicle)
+        if is_driving_to_location(car["job"]):
+            end = seam.place_of(travel, state.locations[car["target"]])
+        seam.put_place(travel, car, place)
+        seam.set_out(travel, car, end, seam.distance_km(travel, place, end))
+        links["ahead"], links["behind"], links["dirty"], links["watched"] = NONE, NONE, False, False
+
+
+@entry
+def is_sound(floats: np.ndarray, jobs: np.ndarray, targets: np.ndarray, locations: int) -> bool:
+    """Whether an observation's numbers are finite, and each job has the target that it needs."""
+    sound = True
+    for value in floats:
+        sound &= abs(value) < math.inf
+    for vehicle in range(len(jobs)):
+        lowest = 0 if 0 < jobs[vehicle] < 10 else NONE
+        sound &= lowest <= targets[vehicle] < locations
+    return sound
