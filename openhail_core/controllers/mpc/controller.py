@@ -4,9 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from openhail_core import Scenario, ScenarioError, assignment_mask, reposition_mask
+from openhail_core import (
+    Scenario,
+    ScenarioError,
+    choose_moves,
+    match,
+    move_candidates,
+    ride_candidates,
+)
 
 from .forecast import Forecast
 from .planning import Fleet, Plan, Settings, make_plan
@@ -16,6 +22,7 @@ Observation = Mapping[str, Any]
 # Values of V.type.
 DROPPED_OFF, IDLE, CHARGING, QUEUED, GOING_TO_CHARGE, MOVING = -1, 0, 1, 2, 3, 4
 _NO_TIME = -1.0
+_ORDERED = 1.0  # as a move's score
 
 
 class MpcController:
@@ -72,31 +79,34 @@ class MpcController:
         serve, jobs = self.assign(observation), observation["V"]["type"]
         reposition = np.zeros(len(jobs), int)
         if is_due or (not decisions.kerbside and (jobs == DROPPED_OFF).any()):
-            allowed = reposition_mask(observation, self.scenario)
-            allowed[serve[serve < len(jobs)]] = np.arange(allowed.shape[1]) == 0
+            due = None if is_due else jobs == DROPPED_OFF
+            moves = move_candidates(observation, self.scenario, serve, due)
+            # Without an order a vehicle stays or, if it may not, parks at the closest location.
+            scores = np.where(moves.charges, -np.inf, moves.depart_s - moves.end_s)
+            scores[moves.code == 0] = 0.0
             if is_due:
-                self.charge(observation, allowed[:, 1:], reposition)
-                self.rebalance(observation, allowed[:, 1:], reposition)
-            self._park(observation, allowed, reposition)
+                self.charge(observation, moves, scores)
+                self.rebalance(observation, moves, scores)
+            reposition = choose_moves(moves, scores, self.scenario)
         has_clock = decisions.clock_s or decisions.max_gap_s
         return serve, reposition, _NO_TIME if has_clock else self._due_s
 
     def assign(self, observation: Observation) -> np.ndarray:
-        """Match requests to vehicles for the greatest gain. A ride that gains nothing is left."""
-        requests, vehicles = observation["request"], observation["V"]
-        serve = np.full(len(requests["time"]), len(vehicles["Q"]))
-        if requests["distance_km"][0] < 0:
-            return serve
-        rows, columns = np.nonzero(assignment_mask(observation, self.scenario)[:, :-1])
-        if len(rows):
-            gains = np.zeros((rows.max() + 1, len(vehicles["Q"])))
-            gains[rows, columns] = np.maximum(self._ride_gains(observation, rows, columns), 0.0)
-            rows, columns = linear_sum_assignment(gains, maximize=True)
-            taken = gains[rows, columns] > 0
-            serve[rows[taken]] = columns[taken]
-        return serve
+        """Match by each ride's money, and the change in what the plan says its vehicle is worth."""
+        if observation["request"]["distance_km"][0] < 0:
+            return np.full(self.scenario.decisions.request_slots, self.scenario.fleet.vehicles)
+        rides = ride_candidates(observation, self.scenario)
+        # The plan values a vehicle from now on, so its present job and its energy count there.
+        used_kwh = rides.depart_kwh - rides.end_kwh
+        money = (
+            rides.reward + rides.job_reward + self.scenario.prices.energy_left_per_kwh * used_kwh
+        )
+        here = self.geography.nearest_zone_of(observation["V"]["loc"][rides.vehicle])
+        change = self._value(rides.end_zone, rides.end_s) - self._value(here, rides.depart_s)
+        change -= self.plan.kwh_value * used_kwh
+        return match(rides, money + self.settings.value_share * change, self.scenario)
 
-    def charge(self, observation: Observation, allowed: np.ndarray, reposition: np.ndarray) -> None:
+    def charge(self, observation: Observation, moves: Any, scores: np.ndarray) -> None:
         """Keep as many vehicles at each region's posts as the plan has, the emptiest first."""
         vehicles, posts = observation["V"], self._posts(observation)
         jobs, target = vehicles["type"], vehicles["target_charger"]
@@ -107,86 +117,63 @@ class MpcController:
         # Where every post is wanted, one vehicle more waits, so that none stands empty.
         wanted += (wanted == posts) & (posts > 0)
         claims = np.bincount(target[at_site], minlength=len(posts))
-        for vehicle in sorted(np.flatnonzero(at_site), key=lambda each: -soc[each]):
-            site = target[vehicle]
+        stops = (moves.code > 0) & ~moves.charges & (moves.location == target[moves.vehicle])
+        stops = np.flatnonzero(stops & at_site[moves.vehicle])
+        for stop in stops[np.argsort(-soc[moves.vehicle[stops]], kind="stable")]:
+            vehicle, site = moves.vehicle[stop], moves.location[stop]
             may_leave = soc[vehicle] > 2 * self.settings.low_soc or not posts[site]
-            if claims[site] > wanted[site] and may_leave and allowed[vehicle, site]:
-                reposition[vehicle], at_site[vehicle] = 2 * site + 1, False
+            if claims[site] > wanted[site] and may_leave:
+                scores[stop], at_site[vehicle] = _ORDERED, False
                 claims[site] -= 1
 
-        sites = np.flatnonzero(posts)
-        has_room = soc < self.scenario.charging.target_soc - 0.15
-        free = np.flatnonzero(~at_site & has_room & allowed[:, sites].any(axis=1))
-        if not len(free):
-            return
-        sites_km = self.scenario.layout.location_km[sites]
-        drive_s = self.geography.travel_s(vehicles["loc"][free, None], sites_km, self._last_s)
-        drive_s[~allowed[np.ix_(free, sites)]] = np.inf
-        charge_s = 3600 * self.scenario.layout.battery_kwh.mean() / 2 / self._post_kw[sites]
-        for index in np.argsort(soc[free]):
-            vehicle = free[index]
+        has_room = ~at_site & (soc < self.scenario.charging.target_soc - 0.15)
+        charges = np.flatnonzero(moves.charges & (moves.code > 0) & has_room[moves.vehicle])
+        charges = charges[posts[moves.location[charges]] > 0]
+        owners, all_sites = moves.vehicle[charges], moves.location[charges]
+        sites_km = self.scenario.layout.location_km[all_sites]
+        drives_s = self.geography.travel_s(vehicles["loc"][owners], sites_km, self._last_s)
+        half_charge_s = 3600 * self.scenario.layout.battery_kwh.mean() / 2
+        for vehicle in sorted(np.unique(owners), key=lambda each: soc[each]):
+            own = owners == vehicle
+            sites, delay_s, longest_s = all_sites[own], drives_s[own], np.inf
             if soc[vehicle] <= self.settings.low_soc:
                 ahead = np.maximum(claims[sites] + 1 - posts[sites], 0) / posts[sites]
-                delay_s, longest_s = drive_s[index] + ahead * charge_s, np.inf
+                delay_s = delay_s + ahead * half_charge_s / self._post_kw[sites]
             else:
-                delay_s = np.where(claims[sites] < wanted[sites], drive_s[index], np.inf)
+                delay_s = np.where(claims[sites] < wanted[sites], delay_s, np.inf)
                 longest_s = 2 * self.settings.step_s * (1 - soc[vehicle])
             if delay_s.min() < longest_s:
-                site = sites[delay_s.argmin()]
-                reposition[vehicle] = 2 * site + 2
-                claims[site] += 1
+                scores[charges[own][delay_s.argmin()]] = 2 * _ORDERED
+                claims[sites[delay_s.argmin()]] += 1
 
-    def rebalance(
-        self, observation: Observation, allowed: np.ndarray, reposition: np.ndarray
-    ) -> None:
+    def rebalance(self, observation: Observation, moves: Any, scores: np.ndarray) -> None:
         """Send the plan's numbers of vehicles, each to the zone that is shortest of them."""
         vehicles, forecast = observation["V"], self.forecast
-        zones = forecast.zone_at(self._next_places_km(vehicles))
+        zones = self.geography.nearest_zone_of(self._next_places_km(vehicles))
         present = np.bincount(zones, minlength=len(forecast.centres_km))
         pickups = forecast.pickups_per_s(self._last_s + self.settings.step_s)
-        movable = (vehicles["type"] <= IDLE) & (reposition == 0)
-        counts = np.round(self.plan.moves).astype(int)
+        movable = vehicles["type"] <= IDLE
+        movable[moves.vehicle[scores > 0]] = False
+        parks = np.flatnonzero((moves.code > 0) & ~moves.charges & movable[moves.vehicle])
+        owners, locations = moves.vehicle[parks], moves.location[parks]
+        regions, counts = (
+            forecast.region_of_zone[zones[owners]],
+            np.round(self.plan.moves).astype(int),
+        )
         for source, target in zip(*np.nonzero(counts), strict=True):
             for _ in range(counts[source, target]):
                 need = np.where(forecast.region_of_zone == target, pickups / (present + 1), -1.0)
                 zone = need.argmax()
-                location = self._zone_location[zone]
-                able = movable & allowed[:, location] & (forecast.region_of_zone[zones] == source)
-                if able.any():
-                    km = np.linalg.norm(vehicles["loc"] - forecast.centres_km[zone], axis=1)
-                    vehicle = np.where(able, km, np.inf).argmin()
-                    reposition[vehicle], movable[vehicle] = 2 * location + 1, False
+                able = parks[
+                    (locations == self._zone_location[zone]) & (regions == source) & movable[owners]
+                ]
+                if len(able):
+                    soonest = able[moves.end_s[able].argmin()]
+                    scores[soonest], movable[moves.vehicle[soonest]] = _ORDERED, False
                     present[zone] += 1
 
-    def _park(self, observation: Observation, allowed: np.ndarray, reposition: np.ndarray) -> None:
-        """Send those that may not stay at the kerb to the closest location."""
-        for vehicle in np.flatnonzero(~allowed[:, 0] & (reposition == 0)):
-            place_km = observation["V"]["loc"][vehicle]
-            km = self.geography.travel_km(place_km, self.scenario.layout.location_km)
-            reposition[vehicle] = 2 * np.where(allowed[vehicle, 1:], km, np.inf).argmin() + 1
-
-    def _ride_gains(
-        self, observation: Observation, rows: np.ndarray, columns: np.ndarray
-    ) -> np.ndarray:
-        """Each pair's money, and the change in what the plan says that the vehicle is worth."""
-        requests, vehicles, prices = observation["request"], observation["V"], self.scenario.prices
-        origin_km, destination_km = requests["orig"][rows], requests["dest"][rows]
-        place_km, free_s = vehicles["loc"][columns], vehicles["time"][columns]
-        # One call for both legs. The trip is timed as if it began a little earlier than it does.
-        km, arrival_s, *_ = self.geography.drives(
-            np.stack([place_km, origin_km]), np.stack([origin_km, destination_km]), free_s
-        )
-        pickup_s, drop_off_s = arrival_s[0], arrival_s.sum(axis=0) - free_s
-        line_km = np.hypot(*(destination_km - origin_km).T)
-        gain = prices.base_fare + prices.fare_per_km * line_km + prices.per_lost_request
-        gain -= prices.per_wait_min * (pickup_s - requests["time"][rows]) / 60
-        gain -= prices.cost_per_km * (km[0] + requests["distance_km"][rows])
-        kwh = self.scenario.layout.consumption_kwh_per_km[columns] * km.sum(axis=0)
-        change = self._value(destination_km, drop_off_s) - self._value(place_km, free_s)
-        return gain + self.settings.value_share * (change - self.plan.kwh_value * kwh)
-
-    def _value(self, places_km: np.ndarray, times_s: np.ndarray) -> np.ndarray:
-        values, region = self.plan.vehicle_value, self.forecast.region_at(places_km)
+    def _value(self, zones: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+        values, region = self.plan.vehicle_value, self.forecast.region_of_zone[zones]
         step = np.minimum((times_s - self.plan.start_s) / self.settings.step_s, len(values) - 1)
         whole = np.minimum(step.astype(int), len(values) - 2)
         before, after = values[whole, region], values[whole + 1, region]

@@ -61,19 +61,13 @@ class Forecast:
         self._factor, self._updated_s = np.ones(zones), self._horizon.start_s
         self._seen_trips, self._watched_s = np.zeros((zones, zones)), _PERIOD_S / 2
 
-    def zone_at(self, points_km: np.ndarray) -> np.ndarray:
-        """Return the zone with the closest centre, which a point outside every zone has too."""
-        return ((points_km[:, None] - self.centres_km) ** 2).sum(axis=2).argmin(axis=1)
-
     def region_at(self, points_km: np.ndarray) -> np.ndarray:
-        return self.region_of_zone[self.zone_at(points_km)]
+        return self.region_of_zone[self._geography.nearest_zone_of(points_km)]
 
     def update(self, ends_km: np.ndarray, now_s: float) -> None:
         """Take in the origins and destinations, (n, 2, 2), of the requests since the last time."""
         elapsed_s, self._updated_s = now_s - self._updated_s, now_s
-        points_km = ends_km.reshape(-1, 2)
-        found = self._geography.zone_of(points_km)
-        zones, destinations = np.where(found < 0, self.zone_at(points_km), found).reshape(-1, 2).T
+        zones, destinations = self._geography.nearest_zone_of(ends_km).T
         if not self._geography.has_forecast:
             fading = np.exp(-elapsed_s / _TRIP_MEMORY_S)
             self._seen_trips *= fading

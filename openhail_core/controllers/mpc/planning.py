@@ -16,7 +16,7 @@ from openhail_core import Scenario
 from .forecast import Forecast, Trips
 from .linear import LinearProgramme
 
-HOUR_S, DAY_S = 3600.0, 86400.0
+HOUR_S = 3600.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,7 +70,10 @@ def make_plan(
     ride_km = trips.km * (1 + pickup_s / np.maximum(ride_s, 1.0))
     ride_gain = trips.fare + prices.per_lost_request - prices.cost_per_km * ride_km
     ride_gain -= prices.per_wait_min * pickup_s / 60
-    kwh_per_km, tariff = layout.consumption_kwh_per_km.mean(), _tariff(scenario, starts_s)
+    kwh_per_km, tariff = (
+        layout.consumption_kwh_per_km.mean(),
+        scenario.geography.cost_per_kwh(starts_s),
+    )
     programme = LinearProgramme()
 
     # A step uses at most the vehicles that are in the region, or that arrive there.
@@ -151,11 +154,6 @@ def _times(scenario: Scenario, settings: Settings, now_s: float) -> tuple[np.nda
     lengths_s = np.repeat([settings.step_s, HOUR_S], [settings.steps, settings.later_hours])
     starts_s = now_s + np.cumsum(lengths_s) - lengths_s
     return starts_s, np.clip(scenario.horizon.end_s - starts_s, 0.0, lengths_s)
-
-
-def _tariff(scenario: Scenario, times_s: np.ndarray) -> np.ndarray:
-    schedule = scenario.layout.cost_per_kwh
-    return schedule["value"][np.searchsorted(schedule["start_s"], times_s % DAY_S, "right") - 1]
 
 
 def _spread(step: np.ndarray, steps: int) -> list[np.ndarray]:
