@@ -12,12 +12,12 @@ from pydantic import Field, ValidationError, model_validator
 
 from openhail_core.errors import DataError
 from openhail_core.recording.turns import StreetGraph
-from openhail_core.recording.upgrade import from_version_1
+from openhail_core.recording.upgrade import upgraded
 from openhail_core.rendering.basemap import Part, Stage
 from openhail_core.schema import codes
 from openhail_core.writing import replacing
 
-VERSION = 2
+VERSION = 3
 # About the longest string that a browser holds; some sixty days of 2,000 vehicles.
 MOST_JSON_BYTES = 500 * 2**20
 _HEAD = re.compile(rb'\s*\{\s*"format"\s*:\s*"openhail-recording"\s*,\s*"version"\s*:\s*(\d{1,9})')
@@ -58,13 +58,14 @@ class Requests(Columns):
     pickup_s: Times
     drop_off_s: Times
     cancelled_s: Times  # of a rider who gave up after being assigned
-    earned: Numbers  # what it adds to the reward, which is counted from `decided_s` on
+    earned: Numbers  # what it has added to the reward in all
 
 
 class Tracks(Columns):
     """One vehicle after another, in order of time. Between two rows, values change evenly.
 
-    On streets, the place follows the row's `turns`, and each edge takes its share of the time.
+    A drive goes by the odometer instead of the clock. On streets it follows the row's `turns`, each
+    edge takes its share of the time, and the energy and cost of each count once it is entered.
     """
 
     x_km: Numbers
@@ -72,10 +73,31 @@ class Tracks(Columns):
     soc: Numbers
     activity: Annotated[list[Annotated[int, Field(ge=0, lt=len(codes.ACTIVITIES))]], _ONE_ERROR]
     subject: Indices  # the request, on a ride; else the location headed for or stood at, or -1
-    cost: Numbers  # of what starts at this row, unless a request's `earned` has it
+    cost: (
+        Numbers  # of what starts at this row, unless it is a ride, whose cost is among the earnings
+    )
     load: Counts  # riders on board
     node: Indices  # where the `turns` begin; -1 if there are none
     turns: Annotated[list[str], _ONE_ERROR]  # as turns.py spells them
+
+
+class Earnings(Columns):
+    """In order of time: what the ledger booked at each instant for riders, served or lost."""
+
+    amount: Numbers
+
+
+class Plans(Columns):
+    """One vehicle after another, in order of time: all its stops, each time that they changed."""
+
+    vehicle: Indices
+    stops: Annotated[list[list[int]], _ONE_ERROR]  # a request to drop off, or −1 − one to pick up
+
+
+class Odometer(Columns):
+    """How far a vehicle would have come if it never stopped. Empty if the speed never changes."""
+
+    km: Numbers
 
 
 class CapacityChanges(Columns):
@@ -95,9 +117,12 @@ class Recording(Part):
     scenario: dict[str, Any]  # for reference; showing a recording never reads it
     summary: dict[str, Any]
     end_s: float
-    end_reward: float = 0.0  # what only the last moment counts: energy left, and routes' costs
+    end_reward: float = 0.0  # what only the last moment counts: the energy left
     stage: Stage
     requests: Requests
+    earnings: Earnings
+    plans: Plans | None  # if vehicles hold stops, from version 3 on
+    odometer: Odometer
     track_rows: Annotated[list[Annotated[int, Field(ge=1)]], _ONE_ERROR]  # of each vehicle
     tracks: Tracks
     capacity_changes: CapacityChanges
@@ -144,7 +169,7 @@ def stored_version(path: Path) -> int | None:
 
 def _upgraded(path: str | Path, content: bytes) -> dict[str, Any]:
     try:
-        return from_version_1(pydantic_core.from_json(content))
+        return upgraded(pydantic_core.from_json(content))
     except (KeyError, TypeError, ValueError) as error:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise DataError(f"The recording {path} is damaged: {fault}.") from None
@@ -167,7 +192,7 @@ def read_recording(path: str | Path) -> Recording:
             content = file.read(MOST_JSON_BYTES + 1)
         if len(content) > MOST_JSON_BYTES:
             raise DataError(f"{path} unpacks to more than the limit of {MOST_JSON_BYTES:,} bytes.")
-        if version == 1:
+        if version < VERSION:
             return Recording.model_validate(_upgraded(path, content))
         return Recording.model_validate_json(content)
     except _UNREADABLE as error:

@@ -7,9 +7,11 @@ from openhail_core.recording.turns import StreetGraph
 from openhail_core.rendering.frame import LOST, RECENT_S, SERVED, WAITING, Frame
 from openhail_core.schema import codes
 
+_DRIVING = (codes.IS_PICKING_UP, codes.IS_CARRYING, codes.IS_MOVING)
 
-def _share(start_s: np.ndarray, time_s: float, end_s: np.ndarray) -> np.ndarray:
-    return np.clip((time_s - start_s) / np.maximum(end_s - start_s, 1e-9), 0, 1)
+
+def _share(start: np.ndarray, now: float | np.ndarray, end: np.ndarray) -> np.ndarray:
+    return np.clip((now - start) / np.maximum(end - start, 1e-9), 0, 1)
 
 
 class Playback:
@@ -27,6 +29,8 @@ class Playback:
         self._after = np.cumsum(recording.track_rows)
         self._first = self._after - recording.track_rows
         self._spent_before = np.cumsum(self._tracks["cost"]) - self._tracks["cost"]
+        self._earned_s = np.array(recording.earnings.time_s)
+        self._earned = np.cumsum([0.0, *recording.earnings.amount])
 
     def frame_at(self, time_s: float) -> Frame:
         """Return the moment just after any decision taken at `time_s`."""
@@ -34,18 +38,22 @@ class Playback:
         passed = np.add.reduceat(tracks["time_s"] <= time_s, self._first, dtype=int)
         row = self._first + np.maximum(passed - 1, 0)
         following = np.minimum(row + 1, self._after - 1)
-        share = _share(tracks["time_s"][row], time_s, tracks["time_s"][following])
+        activity, locations = tracks["activity"][row], len(self._stage.posts)
+        times_s = tracks["time_s"][row], time_s, tracks["time_s"][following]
+        share, odometer = _share(*times_s), self._recording.odometer
+        if odometer.time_s:
+            driven = _share(*(np.interp(each, odometer.time_s, odometer.km) for each in times_s))
+            share = np.where(np.isin(activity, _DRIVING), driven, share)
 
-        def between(name: str) -> np.ndarray:
+        def between(name: str, share: np.ndarray) -> np.ndarray:
             return tracks[name][row] + share * (tracks[name][following] - tracks[name][row])
 
-        position_km = np.column_stack([between("x_km"), between("y_km")])
+        position_km, used = np.column_stack([between("x_km", share), between("y_km", share)]), share
         if self._streets:
-            driving = np.flatnonzero(tracks["node"][row] != codes.NONE)
+            driving, used = np.flatnonzero(tracks["node"][row] != codes.NONE), share.copy()
             turns = [self._recording.tracks.turns[each] for each in row[driving]]
-            nodes = tracks["node"][row[driving]]
-            position_km[driving] = self._streets.points_km(nodes, turns, share[driving])
-        activity, locations = tracks["activity"][row], len(self._stage.posts)
+            progress = self._streets.progress(tracks["node"][row[driving]], turns, share[driving])
+            position_km[driving], used[driving] = progress
         is_queued, is_charging = activity == codes.IS_QUEUED, activity == codes.IS_CHARGING
         station = np.where(is_queued | is_charging, tracks["subject"][row], codes.NONE)
         issued = requests["time_s"] <= time_s
@@ -56,12 +64,12 @@ class Playback:
         recent = issued & (requests["time_s"] > time_s - RECENT_S)
         return Frame(
             time_s=time_s,
-            reward=self._reward_at(time_s, row, following),
+            reward=self._reward_at(time_s, row, used),
             issued=int(issued.sum()),
             served=int((outcome == SERVED).sum()),
             lost=int((outcome == LOST).sum()),
             position_km=position_km,
-            soc=between("soc"),
+            soc=between("soc", used),
             activity=activity,
             capacity=self._capacity_at(time_s),
             occupancy=np.bincount(station[is_charging], minlength=locations),
@@ -72,15 +80,13 @@ class Playback:
             load=tracks["load"][row],
         )
 
-    def _reward_at(self, time_s: float, row: np.ndarray, following: np.ndarray) -> float:
-        recording, tracks, requests = self._recording, self._tracks, self._requests
-        earned = requests["earned"][requests["decided_s"] <= time_s].sum()
-        # A drive is paid up to the end of its edge, which may lie beyond the recording's.
-        paid_s = np.minimum(tracks["time_s"][following], recording.end_s)
+    def _reward_at(self, time_s: float, row: np.ndarray, used: np.ndarray) -> float:
+        recording = self._recording
+        earned = self._earned[np.searchsorted(self._earned_s, time_s, "right")]
+        if time_s >= recording.end_s:  # The tracks' costs are those that had been paid by then.
+            return float(earned + recording.end_reward - self._tracks["cost"].sum())
         spent = self._spent_before[row] - self._spent_before[self._first]
-        spent += _share(tracks["time_s"][row], time_s, paid_s) * tracks["cost"][row]
-        at_end = recording.end_reward if time_s >= recording.end_s else 0.0
-        return float(earned - spent.sum() + at_end)
+        return float(earned - (spent + used * self._tracks["cost"][row]).sum())
 
     def _capacity_at(self, time_s: float) -> np.ndarray:
         capacity, changes = np.array(self._stage.posts), self._recording.capacity_changes

@@ -14,6 +14,7 @@ from openhail_core.engine.episode import Episode
 from openhail_core.errors import OpenhailError
 from openhail_core.recording import tables
 from openhail_core.recording.format import Recording
+from openhail_core.recording.tracks import track_columns
 from openhail_core.rendering.basemap import stage_of
 from openhail_core.rendering.frame import frame_of
 from openhail_core.scenario.city import POINT_FIELDS
@@ -27,7 +28,7 @@ from openhail_core.simulation import Progress, run_episode
 def _recording_of(episode: Episode, seed: int, title: str, controller: str) -> Recording:
     scenario, log, summary = episode.scenario, episode.log(), episode.summary()
     stage = stage_of(scenario)
-    rows, tracks = tables.track_columns(scenario, stage, log, frame_of(episode))
+    rows, tracks = track_columns(scenario, stage, log, frame_of(episode))
     keys = scenario.to_mapping()
     # A recording is passed around: it names a city, but not the folder that held it.
     keys["city"] = scenario.city and Path(scenario.city).name
@@ -42,9 +43,12 @@ def _recording_of(episode: Episode, seed: int, title: str, controller: str) -> R
         scenario=keys,
         summary=summary.to_dict(),
         end_s=episode.now_s,
-        end_reward=summary.energy_value - tables.unassigned_cost(log),
+        end_reward=summary.energy_value,
         stage=stage,
         requests=tables.request_columns(scenario, log),
+        earnings=tables.earnings_columns(log),
+        plans=tables.plan_columns(log) if scenario.has_stops else None,
+        odometer=tables.odometer_columns(scenario, log),
         track_rows=rows,
         tracks=tracks,
         capacity_changes=tables.capacity_columns(log),

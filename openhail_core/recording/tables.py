@@ -4,21 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from openhail_core.recording.format import CapacityChanges, Requests, Tracks
-from openhail_core.recording.turns import StreetGraph
-from openhail_core.rendering.basemap import KM_DIGITS, Stage
-from openhail_core.rendering.frame import Frame
+from openhail_core.recording.format import CapacityChanges, Earnings, Odometer, Plans, Requests
+from openhail_core.rendering.basemap import KM_DIGITS
+from openhail_core.scenario.clock import DAY_S, HOUR_S
 from openhail_core.scenario.settings import Scenario
-from openhail_core.schema import codes
+from openhail_core.schema import codes, ledger
 from openhail_core.schema.records import Log
 
 # By the end of a column's name. Times are kept to the millisecond and places to the metre.
-_DIGITS = {"s": 3, "km": KM_DIGITS, "soc": 3, "cost": 4, "earned": 4}
-_ENDS = {"start_s": "end_s", "x_km": "to_x_km", "y_km": "to_y_km", "start_kwh": "end_kwh"}
-_RIDING = (codes.IS_PICKING_UP, codes.IS_CARRYING)
+_DIGITS = {"s": 3, "km": KM_DIGITS, "soc": 3, "cost": 4, "earned": 4, "amount": 4}
 
 
-def _as_lists(**columns: np.ndarray) -> dict[str, Any]:
+def as_lists(**columns: np.ndarray) -> dict[str, Any]:
     """Rounded, and with None for NaN."""
     lists = {}
     for name, column in columns.items():
@@ -37,7 +34,7 @@ def request_columns(
     waited_s = outcomes["decided_s"] - requests["time_s"]
     has_cancelled = outcomes["outcome"] == codes.CANCELLED
     was_dropped = has_cancelled & ~np.isnan(outcomes["assigned_s"])
-    columns = _as_lists(
+    columns = as_lists(
         **{name: requests[name] for name in requests.dtype.names or ()},
         **{name: rides[name] for name in ("vehicle", "pickup_s", "drop_off_s")},
         party=outcomes["party"],
@@ -52,81 +49,47 @@ def request_columns(
     )
 
 
-def unassigned_cost(log: Log) -> float:
-    """The cost of driving to stops that the log gives to no request: that of an agent's paths."""
-    riding = np.isin(log.stretches["activity"], _RIDING)
-    return round(log.stretches["cost"][riding].sum() - np.nansum(log.outcomes["driving_cost"]), 4)
+def earnings_columns(log: Log) -> Earnings:
+    """The ledger's sums by instant. Jobs' costs are in the tracks, and energy left comes last."""
+    elsewhere = (ledger.MOVE, ledger.ELECTRICITY, ledger.ENERGY_LEFT)
+    entries = log.ledger[~np.isin(log.ledger["kind"], elsewhere)]
+    # The engine books a loss at the next epoch, but any look in between would have been one.
+    losses = entries["kind"] == ledger.LOSS
+    lost_s = log.outcomes["decided_s"][entries["request"][losses]]
+    entries["time_s"][losses] = np.fmin(entries["time_s"][losses], lost_s)
+    time_s, instant = np.unique(entries["time_s"].round(_DIGITS["s"]), return_inverse=True)
+    # The running total is rounded, so that the errors do not add up.
+    totals = np.bincount(instant, entries["amount"]).cumsum().round(_DIGITS["amount"])
+    return Earnings(**as_lists(time_s=time_s, amount=np.diff(totals, prepend=0.0)))
 
 
-def _with_present(scenario: Scenario, stretches: np.ndarray, now: Frame) -> np.ndarray:
-    """Add stretches of no length for what vehicles do now, since a job just begun is in no log."""
-    is_logged = np.zeros(len(now.soc), bool)
-    is_logged[stretches["vehicle"][stretches["end_s"] > now.time_s]] = True
-    present = np.zeros(len(now.soc), stretches.dtype)
-    present["vehicle"], present["activity"] = np.arange(len(present)), now.activity
-    present["location"], present["request"], present["load"] = now.station, codes.NONE, now.load
-    present["x_km"], present["y_km"] = now.position_km.T
-    present["start_s"], present["start_kwh"] = now.time_s, now.soc * scenario.layout.battery_kwh
-    for start, end in _ENDS.items():
-        present[end] = present[start]
-    return np.concatenate([stretches, present[~is_logged]])
-
-
-def _drives(
-    scenario: Scenario, stage: Stage, stretches: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each stretch's first node and its turns. It took the fastest path between its ends."""
-    nodes, turns = np.full(len(stretches), codes.NONE), np.full(len(stretches), "", object)
-    if scenario.layout.streets and stage.streets:
-        from openhail_core import routing
-
-        paths, driven = routing.fastest_paths_of(scenario.layout.streets), stretches["km"] > 0
-        starts, ends = (
-            routing.snap(paths, np.column_stack([stretches[x], stretches[y]])[driven])
-            for x, y in (("x_km", "y_km"), ("to_x_km", "to_y_km"))
-        )
-        nodes[driven] = np.where(starts == ends, codes.NONE, starts)
-        turns[driven] = StreetGraph(stage.streets).turns_of(
-            *routing.trace_paths(paths, starts, ends)
-        )
-    return nodes, turns
-
-
-def track_columns(
-    scenario: Scenario, stage: Stage, log: Log, now: Frame
-) -> tuple[list[int], Tracks]:
-    """Return how many rows each vehicle has, and the rows."""
-    stretches = _with_present(scenario, log.stretches, now)
-    stretches = stretches[np.lexsort((stretches["start_s"], stretches["vehicle"]))]
-    # A stretch's end needs a row of its own only where the next stretch does not start there.
-    continues = np.diff(stretches["vehicle"], append=codes.NONE) == 0
-    for start, end in _ENDS.items():
-        continues[:-1] &= np.abs(stretches[end][:-1] - stretches[start][1:]) < 1e-6
-    kept = np.column_stack([np.ones_like(continues), ~continues])
-    kept[:, 1] &= stretches["end_s"] > stretches["start_s"]
-
-    def rows(at_start: np.ndarray, at_end: Any = None) -> np.ndarray:
-        at_end = np.broadcast_to(at_start if at_end is None else at_end, at_start.shape)
-        return np.column_stack([at_start, at_end])[kept]
-
-    time_s, x_km, y_km, energy_kwh = (rows(stretches[a], stretches[b]) for a, b in _ENDS.items())
-    vehicle, riding = rows(stretches["vehicle"]), np.isin(stretches["activity"], _RIDING)
-    nodes, turns = _drives(scenario, stage, stretches)
-    columns = _as_lists(
-        time_s=time_s,
-        x_km=x_km,
-        y_km=y_km,
-        soc=energy_kwh / scenario.layout.battery_kwh[vehicle],
-        activity=rows(stretches["activity"]),
-        subject=rows(np.where(riding, stretches["request"], stretches["location"])),
-        # The driving for a ride is paid when it is assigned, and so is in what the request earned.
-        cost=rows(np.where(riding, 0.0, stretches["cost"]), 0.0),
-        load=rows(stretches["load"]),
-        node=rows(nodes, codes.NONE),
+def plan_columns(log: Log) -> Plans:
+    rows = log.plans
+    firsts = np.flatnonzero(rows["position"] == 0)
+    counts = np.diff(firsts, append=len(rows)) * (rows["request"][firsts] != codes.NONE)
+    stops = np.where(rows["change"] > 0, ~rows["request"], rows["request"]).tolist()
+    order = np.argsort(rows["vehicle"][firsts], kind="stable")
+    firsts, ends = firsts[order], (firsts + counts)[order]
+    return Plans(
+        **as_lists(time_s=rows["time_s"][firsts], vehicle=rows["vehicle"][firsts]),
+        stops=[stops[a:b] for a, b in zip(firsts.tolist(), ends.tolist(), strict=True)],
     )
-    return np.bincount(vehicle).tolist(), Tracks(**columns, turns=rows(turns, "").tolist())
+
+
+def daily_steps(schedule: np.ndarray, start_s: float, end_s: float) -> tuple[np.ndarray, ...]:
+    """Return when each step of a daily schedule begins, and its value, on the days of a span."""
+    steps = schedule[:-1] if len(schedule) > 2 else schedule[:0]
+    days = np.arange(start_s // DAY_S, end_s // DAY_S + 1)
+    return (DAY_S * days[:, None] + steps["start_s"]).ravel(), np.tile(steps["value"], len(days))
+
+
+def odometer_columns(scenario: Scenario, log: Log) -> Odometer:
+    end_s = log.stretches["end_s"].max(initial=scenario.horizon.end_s) + DAY_S
+    time_s, speed_kmh = daily_steps(scenario.layout.speed_kmh, scenario.horizon.start_s, end_s)
+    km = np.cumsum(np.diff(time_s, prepend=time_s[:1]) * np.roll(speed_kmh, 1) / HOUR_S)
+    return Odometer(time_s=time_s.tolist(), km=km.tolist())
 
 
 def capacity_columns(log: Log) -> CapacityChanges:
     columns = {name: log.capacity_changes[name] for name in CapacityChanges.model_fields}
-    return CapacityChanges(**_as_lists(**columns))
+    return CapacityChanges(**as_lists(**columns))

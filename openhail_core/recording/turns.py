@@ -19,6 +19,7 @@ class StreetGraph:
         self._node_km = np.column_stack([streets.x_km, streets.y_km])
         self._from, self._to = np.array(streets.edge_from), np.array(streets.edge_to)
         self._edge_s = np.array(streets.edge_s)
+        self._edge_km = np.array(streets.edge_km or streets.edge_s)  # Only shares of it count.
         self._first_edge = np.searchsorted(self._from, np.arange(len(self._node_km) + 1))
 
     def turns_of(self, nodes: np.ndarray, offsets: np.ndarray) -> list[str]:
@@ -51,12 +52,20 @@ class StreetGraph:
             node, at, end = self._to[edges[at[goes_on]]], at[goes_on] + 1, end[goes_on]
         return edges, offsets
 
-    def points_km(self, nodes: np.ndarray, turns: Sequence[str], share: np.ndarray) -> np.ndarray:
-        """Where each drive, of one edge or more, has come to after its `share` of its time."""
+    def progress(
+        self, nodes: np.ndarray, turns: Sequence[str], share: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return where each drive, of one edge or more, has come to after `share` of its time, and
+        the share of its length that the edges entered by then make up.
+        """
         edges, offsets = self.edges_of(nodes, turns)
         passed_s = np.concatenate([[0.0], np.cumsum(self._edge_s[edges])])
         now_s = passed_s[offsets[:-1]] + share * np.diff(passed_s[offsets])
         at = np.minimum(np.searchsorted(passed_s, now_s, "right"), offsets[1:]) - 1
         start_km, end_km = self._node_km[self._from[edges[at]]], self._node_km[self._to[edges[at]]]
         part = (now_s - passed_s[at]) / self._edge_s[edges[at]]
-        return start_km + part[:, None] * (end_km - start_km)
+        passed_km = np.concatenate([[0.0], np.cumsum(self._edge_km[edges])])
+        entered_km = passed_km[at + (part > 0)] - passed_km[offsets[:-1]]
+        return start_km + part[:, None] * (end_km - start_km), entered_km / np.diff(
+            passed_km[offsets]
+        )

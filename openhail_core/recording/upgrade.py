@@ -1,11 +1,31 @@
-"""Brings a recording of version 1 to version 2. The pages do the same in `recording-file.js`."""
+"""Brings a recording to the present version. The pages do the same in `recording-file.js`."""
 
 from typing import Any
 
 from openhail_core.schema import codes
 
 
-def from_version_1(keys: dict[str, Any]) -> dict[str, Any]:
+def upgraded(keys: dict[str, Any]) -> dict[str, Any]:
+    return _from_version_2(_from_version_1(keys) if keys["version"] == 1 else keys)
+
+
+def _from_version_2(keys: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 has no ledger, so all that a request came to earn counts from its decision on."""
+    requests = keys["requests"]
+    decided = zip(requests["decided_s"], requests["earned"], strict=False)
+    earnings = sorted(pair for pair in decided if pair[0] is not None)
+    return keys | {
+        "version": 3,
+        "earnings": {
+            "time_s": [row[0] for row in earnings],
+            "amount": [row[1] for row in earnings],
+        },
+        "plans": None,
+        "odometer": {"time_s": [], "km": []},
+    }
+
+
+def _from_version_1(keys: dict[str, Any]) -> dict[str, Any]:
     """Version 1 has no streets and no pooling, and does not say why a request was lost."""
     requests, tracks = keys["requests"], keys["tracks"]
     count, rows = len(requests["time_s"]), len(tracks["time_s"])
@@ -24,4 +44,4 @@ def from_version_1(keys: dict[str, Any]) -> dict[str, Any]:
         "node": [codes.NONE] * rows,
         "turns": [""] * rows,
     }
-    return keys | {"version": 2}
+    return keys

@@ -35,6 +35,7 @@ class Streets(Part):
     edge_to: Annotated[list[int], _ONE_ERROR]
     edge_s: Annotated[list[PositiveFloat], _ONE_ERROR]  # before the time of day scales it
     is_main: Annotated[list[bool], _ONE_ERROR]  # drawn wider
+    edge_km: Annotated[list[PositiveFloat], _ONE_ERROR] = []  # not in older recordings
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -42,6 +43,7 @@ class Streets(Part):
         if (
             len(self.x_km) != len(self.y_km)
             or not len(self.edge_from) == len(self.edge_to) == len(self.edge_s) == len(self.is_main)
+            or len(self.edge_km) not in (0, len(self.edge_s))
             or not 0 <= min(ends) <= max(ends) < len(self.x_km)
             or self.edge_from != sorted(self.edge_from)
         ):
@@ -78,7 +80,8 @@ def _streets_of(network: StreetNetwork) -> Streets:
         y_km=y_km,
         edge_from=network.edge_from.tolist(),
         edge_to=network.edge_to.tolist(),
-        edge_s=np.round(network.edge_s, 3).tolist(),
+        edge_s=np.round(network.edge_s, 4).clip(1e-4).tolist(),
+        edge_km=np.round(network.edge_km, 5).clip(1e-5).tolist(),
         is_main=(network.edge_class <= _SMALLEST_MAIN_ROAD).tolist(),
     )
 

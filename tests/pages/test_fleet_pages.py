@@ -143,8 +143,8 @@ def test_a_crowd_of_lost_riders_does_not_hide_a_vehicle(page, visit, results):
 
 def test_a_file_that_is_no_recording_gets_a_message(page, visit, results, tmp_path):
     whole = (results / "day").read_bytes()
-    newer = gzip.compress(json.dumps({"format": "openhail-recording", "version": 3}).encode())
-    for content, message in [(b"a,b", "not a recording"), (whole[:999], "cut short"), (newer, "3")]:
+    newer = gzip.compress(json.dumps({"format": "openhail-recording", "version": 4}).encode())
+    for content, message in [(b"a,b", "not a recording"), (whole[:999], "cut short"), (newer, "4")]:
         (tmp_path / "file").write_bytes(content)
         visit("/web/")
         page.get_by_label("From this device").set_input_files(tmp_path / "file")

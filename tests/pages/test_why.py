@@ -1,11 +1,15 @@
 """The map says why a rider was lost and what a station did, live and recorded."""
 
+import json
+
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from openhail_client import RemoteOpenhailEnv
 from openhail_core import OpenhailEnv, RecordEpisode, make_controller, read_recording, record
 from openhail_core.recording.playback import Playback
+from openhail_server.pages.stops import plan_of
 from tests.model.by_hand import Episode, charge, town
 from tests.pages.reading import click_on_map, count, expect_counts, fact, scrub
 from tests.pages.samples import ONE_RIDE, POOLED_HOUR, TOKEN
@@ -158,3 +162,47 @@ def test_the_reasons_for_losses_outlast_a_restart(page, visit, server):
         reasons = page.locator(".losses td:last-child")
         expect(reasons).to_have_text(["declined", "nobody with the charge", "nobody in reach"])
         page.goto("about:blank")
+
+
+def test_a_recording_has_the_stops_route_and_reward_that_the_engine_had_then(page, visit, results):
+    env, moments = RecordEpisode(OpenhailEnv(POOLED_HOUR)), []
+    engine = env.unwrapped
+    decide = make_controller("insertion", engine.scenario)
+    seen, done = env.reset(seed=1)[0], False
+    while not done:
+        # A look of our own, at which nothing is decided, follows each decision.
+        serve, reposition, _ = decide(seen)
+        look_s = float(seen["time"]) // 1 + 7
+        seen, _, done, _, _ = env.step((serve, reposition, look_s))
+        if seen["time"] == look_s and not done:
+            moments.append((look_s, engine.frame().reward, [plan_of(engine, v) for v in range(12)]))
+            seen, _, done, _, _ = env.step(([12] * len(serve), [0] * 12, -1.0))
+    recording = env.recording()
+    recording.save(results / "then")
+    visit("/web/")
+    shown = page.evaluate(
+        """async (times_s) => {
+            const { RecordedDay } = await import("/web/recorded.js");
+            const data = await (await fetch("/api/fleet/recording?name=then")).json();
+            const day = new RecordedDay(data, "then");
+            return JSON.stringify(times_s.map((time_s) => [
+                day.frameAt(time_s).reward,
+                Array.from({ length: 12 }, (_, vehicle) => day.planOf(vehicle, { time_s })),
+            ]));
+        }""",
+        [time_s for time_s, _, _ in moments],
+    )
+
+    def essence(plan):
+        stops = [(stop["request"], stop["is_pickup"]) for stop in plan["stops"]]
+        return stops, np.hypot(*np.diff(np.reshape(plan["route_km"], (-1, 2)), axis=0).T).sum()
+
+    planned = set()
+    for (_, reward, plans), (shown_reward, shown_plans) in zip(
+        moments, json.loads(shown), strict=True
+    ):
+        assert shown_reward == pytest.approx(reward, abs=0.01)
+        for (stops, km), theirs in zip(map(essence, plans), map(essence, shown_plans), strict=True):
+            assert theirs == (stops, pytest.approx(km, abs=0.005))
+            planned |= {request for request, _ in stops}
+    assert "cancelled" in {recording.requests.outcome[request] for request in planned}

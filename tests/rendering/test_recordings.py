@@ -37,6 +37,8 @@ COUNTS += ("station", "load")
 # Written by the first release. It must stay readable, and show the same.
 FIRST_RELEASE = Path(__file__).with_name("version-1.json.gz")
 VERSION_2 = Path(__file__).with_name("version-2.json.gz")
+VERSION_3 = Path(__file__).with_name("version-3.json.gz")
+RUSH = {"travel": {"time_factor_by_time": {"03:00": 1.0, "08:20": 2.0}}}
 
 
 def errand():
@@ -47,7 +49,7 @@ def errand():
     return episode.env.recording("errand", "by hand")
 
 
-@pytest.fixture(params=[None, FIRST_RELEASE, VERSION_2], ids=["now", "version-1", "version-2"])
+@pytest.fixture(params=[None, FIRST_RELEASE, VERSION_2, VERSION_3], ids=["now", "1", "2", "3"])
 def errand_file(request, tmp_path):
     if request.param:
         return request.param
@@ -108,17 +110,14 @@ def test_every_moment_has_the_engines_counts(seed):
 
     for frame in frames:
         shown = shown_with_the_counts_of(frame, playback)
-        # A track is even between its rows, which a change of speed or a taper is not.
-        if not scenario.travel.speed_kmh_by_time:
-            assert shown.position_km == pytest.approx(frame.position_km, abs=0.002)
-            if scenario.charging.taper_from_soc == 1:
-                assert shown.soc == pytest.approx(frame.soc, abs=0.001)
-    assert shown.reward == pytest.approx(frame.reward, abs=0.01)
+        assert shown.position_km == pytest.approx(frame.position_km, abs=0.002)
+        assert shown.soc == pytest.approx(frame.soc, abs=0.002)
+        assert shown.reward == pytest.approx(frame.reward, abs=0.01)
 
 
 @pytest.mark.parametrize(
     ("scenario", "controller"),
-    [(STREETS_HOUR, "nearest"), (STREETS_HOUR, "random"), (POOLED_HOUR, "insertion")],
+    [(STREETS_HOUR, "nearest"), (STREETS_HOUR | RUSH, "random"), (POOLED_HOUR, "insertion")],
 )
 def test_on_streets_every_vehicle_is_where_the_engine_had_it(scenario, controller):
     frames, playback = frames_and_playback(scenario, controller, seed=1)
@@ -126,8 +125,8 @@ def test_on_streets_every_vehicle_is_where_the_engine_had_it(scenario, controlle
     for frame in frames:
         shown = shown_with_the_counts_of(frame, playback)
         assert shown.position_km == pytest.approx(frame.position_km, abs=0.002)
+        assert shown.reward == pytest.approx(frame.reward, abs=0.01)
     assert shown.served > 5
-    assert shown.reward == pytest.approx(frame.reward, abs=0.01)
 
 
 def test_a_rider_who_cancels_after_being_assigned_counts_as_served_until_then():
@@ -138,6 +137,8 @@ def test_a_rider_who_cancels_after_being_assigned_counts_as_served_until_then():
 
     assert (on_the_way.served, on_the_way.lost, after.served, after.lost) == (1, 0, 0, 1)
     assert (recording.requests.outcome, recording.requests.would_wait_s) == (["cancelled"], [150])
+    assert on_the_way.reward == 12 - 4  # The fare, less the 4 km that were planned.
+    assert (recording.plans.time_s, recording.plans.stops) == ([100, 250], [[-1, 0], []])
     assert after.reward == -5 - 1.5  # It had driven 1.5 km.
 
 
@@ -241,7 +242,7 @@ def test_a_drive_follows_its_turns_and_gives_each_edge_its_share_of_the_time(tmp
         (lambda: b"fleet: {vehicles: 3}", "is not a recording"),
         (lambda: gzip.compress(b'{"format": "other"}'), "is not a recording"),
         (lambda: FIRST_RELEASE.read_bytes()[:-30], "is damaged"),
-        (lambda: edited(version=3), "version 3, but this OpenHail reads versions 1 to 2"),
+        (lambda: edited(version=4), "version 4, but this OpenHail reads versions 1 to 3"),
         (lambda: edited(requests=None), "is damaged"),
         (lambda: with_drive("02"), "a drive leaves the streets"),
         (lambda: with_drive("00", streets=None), "but no streets"),

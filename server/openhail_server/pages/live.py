@@ -171,7 +171,7 @@ async def watch_frame(
     """The present moment, or the last if `has_ended`. Within `pause_s` it may be the same one.
 
     `finished` has the totals of the latest episodes that ended after the first look. From the next
-    moment on, `plans` has the stops and the route of `vehicle`, if rides are pooled.
+    moment on, `plans` has the stops and the route of `vehicle`, if vehicles hold stops.
     """
     look = partial(_recent_frame, vehicle)
     return await _look(service, watch_id, member, look, lambda ending: ending.frame, True)

@@ -102,5 +102,5 @@ class View:
         for name in ("position_km", "request_km", "soc"):
             frame[name] = np.round(frame[name], KM_DIGITS).ravel()
         vehicles = [vehicle for vehicle in self.chosen if vehicle < len(frame["soc"])]
-        plans = {vehicle: plan_of(env, vehicle) for vehicle in vehicles if env.scenario.pools}
+        plans = {vehicle: plan_of(env, vehicle) for vehicle in vehicles if env.scenario.has_stops}
         return self.about(member) | {"frame": frame, "plans": plans}

@@ -54,9 +54,9 @@ export function tabs(key, pairs, chosen) {
   return el("nav", { class: "tabs" }, pairs.map(tab));
 }
 
-/** Columns are `{title, cell(row), number}`. A wide table scrolls within its place. */
+/** Columns are `{title, cell(row), number, roomy}`. A phone hides a roomy one, and scrolls the rest. */
 export function table(columns, rows) {
-  const kind = (column) => ({ class: column.number ? "number" : null });
+  const kind = (column) => ({ class: column.number ? "number" : column.roomy && "roomy" });
   const head = columns.map((column) => el("th", kind(column), column.title));
   const line = (row) =>
     el(

@@ -9,8 +9,9 @@ const HUES = { result: "orange", baseline: "blue", bound: "grey" };
 
 const end = (centre, half, side) => (half === null ? null : centre + side * half);
 
-function difference({ kind, label, best_baseline, difference, difference_margin: half }) {
-  if (kind === "baseline" && label === best_baseline) return "best";
+function difference({ is_best, apart, difference, difference_margin: half }) {
+  if (apart) return "set apart";
+  if (is_best) return "best";
   if (difference === null) return "–";
   const isClear = half !== null && Math.abs(difference) > half;
   return [
@@ -21,18 +22,18 @@ function difference({ kind, label, best_baseline, difference, difference_margin:
 
 function taskCard(task, description, { lines, sources }) {
   const rows = lines
-    .filter((line) => line.task === task)
+    .filter((line) => line.task === task && !(line.kind === "baseline" && line.reason))
     .map((line) => ({
       ...line,
       mean: line.reward,
       low: end(line.reward, line.reward_margin, -1),
       high: end(line.reward, line.reward_margin, 1),
     }))
-    .sort((a, b) => (b.mean ?? -Number.MAX_VALUE) - (a.mean ?? -Number.MAX_VALUE));
+    .sort((a, b) => Boolean(a.apart) - Boolean(b.apart) || (b.mean ?? -Number.MAX_VALUE) - (a.mean ?? -Number.MAX_VALUE));
   const figure = (title, cell) => ({ title, cell, number: true });
   const columns = [
     { title: "Controller", cell: (row) => row.label },
-    { title: "From", cell: (row) => sources[row.source] ?? "shipped" },
+    sources.length > 0 && { title: "From", cell: (row) => sources[row.source] ?? "shipped" },
     figure("Reward", ({ mean, high }) => [number(mean), margin(mean, high, number)]),
     intervalColumn(rows, (row) => colour(HUES[row.kind])),
     figure("To the best baseline", difference),
@@ -40,14 +41,14 @@ function taskCard(task, description, { lines, sources }) {
     figure("Wait (s)", (row) => number(row.mean_wait_s)),
     figure("Decision (ms)", (row) => number(row.decision_ms, 3)),
   ];
-  const reason = (row) => el("p", { class: "muted small" }, `${row.label}: ${row.reason}`);
+  const reason = (row) => el("p", { class: "muted small" }, `${row.label}: ${row.reason ?? row.apart}`);
   return el(
     "section",
     { class: "card" },
     el("h2", {}, task),
     el("p", { class: "muted" }, description),
-    table(columns, rows),
-    rows.filter((row) => row.reason).map(reason),
+    table(columns.filter(Boolean), rows),
+    rows.filter((row) => row.reason || row.apart).map(reason),
   );
 }
 

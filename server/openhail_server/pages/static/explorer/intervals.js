@@ -39,5 +39,5 @@ export function intervalColumn(lines, hueOf, label = tickText) {
       ),
     ),
   );
-  return { title, cell };
+  return { title, cell, roomy: true };
 }

@@ -38,7 +38,7 @@ function standings(entrants) {
   const named = ({ entrant, description, standing, reason }) =>
     el(
       "div",
-      { style: { minWidth: "9rem", overflowWrap: "anywhere" } },
+      { style: { minWidth: "5.5rem", overflowWrap: "anywhere" } },
       el("strong", {}, entrant),
       el("div", { class: "small" }, reason),
       el("div", { class: "muted small roomy" }, description),
@@ -47,7 +47,7 @@ function standings(entrants) {
   const columns = [
     { title: "Entrant", cell: named },
     figure("Mean reward", (s) => [el("strong", {}, number(s.mean_reward, 3)), el("div", { class: "small" }, interval(s))]),
-    { title: "", cell: ({ standing }) => intervalBar(standing) },
+    { title: "", roomy: true, cell: ({ standing }) => intervalBar(standing) },
     figure("Legal", (s) => `${s.legal}/${s.tasks * s.rollouts}`),
     figure("Optimal", (s) => `${s.at_optimum}/${s.tasks * s.rollouts}`),
   ];

@@ -11,6 +11,7 @@ const [INK, ORANGE, ALERT] = ["ink", "orange", "alert"].map(colour);
 const GOLDEN = (Math.sqrt(5) - 1) / 2;
 const PICK_PX = 14;
 const STATION_PX = 4;
+const FEW_STATIONS = 12;
 const MOST_LABELS = 60;
 const MOST_BOLD_MARKS = 100;
 const LOW_SOC = 0.2;
@@ -129,12 +130,14 @@ export class FleetMap {
     const [{ occupancy, capacity, queue }, { width, height }] = [frame, this.view];
     const isOut = (site) => capacity[site] < this.stage.posts[site];
     const labels = (this.labels = []);
+    // Many labels would hide the fleet, so from afar only those that tell of trouble stay.
+    const isTight = this.sites.length > FEW_STATIONS * this.camera.zoom;
     Object.assign(context, { strokeStyle: INK, lineWidth: 1.2 });
     for (const site of this.sites.toSorted((a, b) => isOut(b) - isOut(a) || queue[b] - queue[a])) {
       const [x, y] = this.#toPixels(...this.stage.location_km[site]);
       if (x < 0 || y < 0 || x > width || y > height) continue;
       context.strokeRect(x - STATION_PX, y - STATION_PX, 2 * STATION_PX, 2 * STATION_PX);
-      if (labels.length === MOST_LABELS) continue;
+      if (labels.length === MOST_LABELS || (isTight && !isOut(site) && !queue[site])) continue;
       const parts = [
         capacity[site] && `${occupancy[site]}/${capacity[site]}`,
         queue[site] && `+${queue[site]}`,

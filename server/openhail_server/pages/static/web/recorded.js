@@ -1,32 +1,16 @@
 // Any moment of a recording. Python does the same in recording/playback.py.
 import { number } from "/assets/format.js";
 import * as fleet from "./fleet.js";
+import { RecordedStops } from "./recorded-stops.js";
 import { prepare } from "./recording-file.js";
 import { Losses, riderOf } from "./riders.js";
 import { Streets } from "./streets.js";
+import { countOverTime, runningTotal, totalOverTime } from "./totals.js";
 
 const SAMPLES = 288;
+const DRIVING = [fleet.TO_PICKUP, fleet.CARRYING, fleet.MOVING];
 
-const shareOf = (start_s, time_s, end_s) =>
-  end_s > start_s ? (time_s - start_s) / (end_s - start_s) : 0;
-
-/** One entry longer than `values`: the sum of those before each. */
-function runningTotal(values) {
-  const totals = new Float64Array(values.length + 1);
-  values.forEach((value, index) => (totals[index + 1] = totals[index] + value));
-  return totals;
-}
-
-/** Return a function of time that sums the `amounts` whose times have come. Null is never. */
-function totalOverTime(times_s, amounts) {
-  const order = [...times_s.keys()].filter((row) => times_s[row] !== null && amounts[row]);
-  order.sort((a, b) => times_s[a] - times_s[b]);
-  const [sorted_s, totals] = [
-    order.map((row) => times_s[row]),
-    runningTotal(order.map((row) => amounts[row])),
-  ];
-  return (time_s) => totals[fleet.firstAfter(sorted_s, time_s)];
-}
+const shareOf = (start, now, end) => (end > start ? Math.max(now - start, 0) / (end - start) : 0);
 
 export class RecordedDay {
   /** `file` is null for a recording that the server has just made. */
@@ -44,11 +28,14 @@ export class RecordedDay {
     this.firstRow = Int32Array.from(runningTotal(data.track_rows));
     this.spentBefore = runningTotal(tracks.cost);
     this.losses = new Losses(requests);
-    this.decidedBy = totalOverTime(
-      requests.decided_s,
-      requests.time_s.map(() => 1),
-    );
-    this.earnedBy = totalOverTime(requests.decided_s, requests.earned);
+    this.decidedBy = countOverTime(requests.decided_s);
+    this.earnedBy = totalOverTime(data.earnings);
+    this.odometer = data.odometer;
+    this.stops = new RecordedStops(data, this.streets);
+    this.note =
+      stage.seats && !data.plans
+        ? "This recording is of an earlier release. Until its end the reward is approximate, and stops that were taken back are missing. Record it again for both."
+        : null;
     this.samples = Array.from({ length: SAMPLES + 1 }, (_, index) =>
       fleet.sampleOf(
         stage,
@@ -57,38 +44,46 @@ export class RecordedDay {
     );
   }
 
-  /** The row that a vehicle is on, the next one, and the share of the time between them gone by. */
+  /** The row that a vehicle is on, the next one, and how far it has come between them. */
   #rowAt(vehicle, time_s) {
     const times_s = this.tracks.time_s;
     const after = this.firstRow[vehicle + 1];
     const row = fleet.firstAfter(times_s, time_s, this.firstRow[vehicle] + 1, after) - 1;
     const next = Math.min(row + 1, after - 1);
-    return { row, next, share: shareOf(times_s[row], time_s, times_s[next]) };
+    const moments_s = [times_s[row], time_s, times_s[next]];
+    const byOdometer = this.odometer.km.length && DRIVING.includes(this.tracks.activity[row]);
+    const readings = byOdometer ? moments_s.map((at_s) => this.#odometerAt(at_s)) : moments_s;
+    return { row, next, share: shareOf(...readings) };
   }
 
-  #pointAt({ row, next, share }) {
+  #odometerAt(at_s) {
+    const { time_s, km } = this.odometer;
+    const next = fleet.firstAfter(time_s, at_s, 1, km.length - 1);
+    return km[next - 1] + shareOf(time_s[next - 1], at_s, time_s[next]) * (km[next] - km[next - 1]);
+  }
+
+  /** The `point` reached, and the share of the row's energy and cost that is `used`. */
+  #progress({ row, next, share }) {
     const { x_km, y_km, node, turns } = this.tracks;
-    if (turns[row]) return this.streets.pointAt(node[row], turns[row], share);
-    return [
-      x_km[row] + share * (x_km[next] - x_km[row]),
-      y_km[row] + share * (y_km[next] - y_km[row]),
-    ];
+    if (turns[row]) return this.streets.progress(node[row], turns[row], share);
+    const point = [x_km, y_km].map((km) => km[row] + share * (km[next] - km[row]));
+    return { point, used: share };
   }
 
   #lineFrom(place) {
     const { x_km, y_km, node, turns } = this.tracks;
     const { row, next, share } = place;
     if (turns[row]) return this.streets.lineFrom(node[row], turns[row], share);
-    return [this.#pointAt(place), [x_km[next], y_km[next]]];
+    return [this.#progress(place).point, [x_km[next], y_km[next]]];
   }
 
   /** The moment just after any decision taken at `time_s`. */
   frameAt(time_s, withPositions = true) {
     const { stage, tracks, firstRow, spentBefore } = this;
-    const lost = this.losses.countBy(time_s);
+    const [lost, isOver] = [this.losses.countBy(time_s), time_s >= this.end_s];
     const frame = {
       time_s,
-      reward: this.earnedBy(time_s) + (time_s >= this.end_s ? this.endReward : 0),
+      reward: this.earnedBy(time_s) + (isOver ? this.endReward : 0),
       served: this.decidedBy(time_s) - lost,
       lost,
       position_km: new Float64Array(2 * stage.vehicles),
@@ -105,12 +100,14 @@ export class RecordedDay {
     for (let vehicle = 0; vehicle < stage.vehicles; vehicle++) {
       const place = this.#rowAt(vehicle, time_s);
       const { row, next, share } = place;
-      if (withPositions) frame.position_km.set(this.#pointAt(place), 2 * vehicle);
-      frame.soc[vehicle] = soc[row] + share * (soc[next] - soc[row]);
+      // Following a drive's turns is slow, and for a chart matters only if the drive costs.
+      const { point, used = share } = withPositions || cost[row] ? this.#progress(place) : {};
+      if (point) frame.position_km.set(point, 2 * vehicle);
+      frame.soc[vehicle] = soc[row] + used * (soc[next] - soc[row]);
       frame.load[vehicle] = tracks.load[row];
-      // A drive is paid up to the end of its edge, which may lie beyond the recording's.
-      const paid = shareOf(tracks.time_s[row], time_s, Math.min(tracks.time_s[next], this.end_s));
-      frame.reward -= spentBefore[row] - spentBefore[firstRow[vehicle]] + paid * cost[row];
+      // The tracks' costs are those that had been paid by the recording's end.
+      const spent = isOver ? spentBefore[firstRow[vehicle + 1]] : spentBefore[row] + used * cost[row];
+      frame.reward -= spent - spentBefore[firstRow[vehicle]];
       const activity = (frame.activity[vehicle] = tracks.activity[row]);
       if (!fleet.isAtStation(activity)) continue;
       frame.station[vehicle] = tracks.subject[row];
@@ -147,36 +144,10 @@ export class RecordedDay {
     return request < this.requests.time_s.length ? riderOf(this.requests, request) : null;
   }
 
-  #ridersOf(vehicle) {
-    if (this.given?.vehicle !== vehicle) {
-      const rows = [...this.requests.vehicle.keys()].filter(
-        (row) => this.requests.vehicle[row] === vehicle,
-      );
-      this.given = { vehicle, riders: rows.map((row) => riderOf(this.requests, row)) };
-    }
-    return this.given.riders;
-  }
-
-  /** The stops that a vehicle has been given and not yet made, and the way that it took to them. */
   planOf(vehicle, { time_s }) {
-    const stops = this.#ridersOf(vehicle)
-      .filter((rider) => rider.decided_s <= time_s)
-      .flatMap(({ request, pickup_s, drop_off_s, origin_km, destination_km }) => [
-        { request, is_pickup: true, time_s: pickup_s, point_km: origin_km },
-        { request, is_pickup: false, time_s: drop_off_s, point_km: destination_km },
-      ])
-      .filter((stop) => stop.time_s > time_s)
-      .sort((a, b) => a.time_s - b.time_s);
-    const now = this.#rowAt(vehicle, time_s);
-    const route_km = stops.length ? this.#lineFrom(now) : [];
-    for (
-      let row = now.next;
-      row + 1 < this.firstRow[vehicle + 1] && this.tracks.time_s[row] < stops.at(-1)?.time_s;
-      row++
-    ) {
-      route_km.push(...this.#lineFrom({ row, next: row + 1, share: 0 }));
-    }
-    return { stops, route_km };
+    const place = this.#rowAt(vehicle, time_s);
+    const { point, turn = point } = this.#progress(place);
+    return this.stops.planOf(vehicle, time_s, [point, turn]);
   }
 
   /** A vehicle's charge and activity over time, and a job for each thing that it did. */
@@ -187,6 +158,12 @@ export class RecordedDay {
     for (let row = this.firstRow[vehicle]; row < after; row++) {
       day.points.push({ time_s: time_s[row], soc: soc[row], activity: activity[row] });
       if (row + 1 === after || time_s[row + 1] === time_s[row]) continue;
+      const last = day.jobs.at(-1);
+      // A charge has a row wherever its power or its price changes.
+      if (activity[row] === fleet.CHARGING && last?.activity === fleet.CHARGING) {
+        last.end_s = time_s[row + 1];
+        continue;
+      }
       const line_km = this.#lineFrom({ row, next: row + 1, share: 0 });
       day.jobs.push({
         start_s: time_s[row],

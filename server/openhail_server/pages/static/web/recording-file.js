@@ -1,7 +1,7 @@
 // Reads and checks a recording's file, which openhail_core/recording/format.py defines.
 import { ACTIVITIES, CARRYING } from "./fleet.js";
 
-const VERSION = 2;
+const VERSION = 3;
 const MOST_JSON_BYTES = 500 * 2 ** 20;
 const COLUMNS = {
   requests: [
@@ -10,6 +10,8 @@ const COLUMNS = {
     ...["earned"],
   ],
   tracks: ["time_s", "x_km", "y_km", "soc", "activity", "subject", "cost", "load", "node", "turns"],
+  earnings: ["time_s", "amount"],
+  odometer: ["time_s", "km"],
   capacity_changes: ["time_s", "location", "posts"],
 };
 
@@ -32,7 +34,7 @@ export async function unpackFile(file) {
 }
 
 /** Version 1 has no streets, no pooling and no reason for a loss. As in recording/upgrade.py. */
-function upgrade({ requests, tracks, scenario }) {
+function fromVersion1({ requests, tracks, scenario }) {
   const each = (table, value) => table.time_s.map(() => value);
   const outcomeOf = (decided_s, at) =>
     requests.vehicle[at] >= 0 ? "served" : decided_s === null ? "waiting" : "lost";
@@ -44,6 +46,15 @@ function upgrade({ requests, tracks, scenario }) {
   tracks.load = tracks.activity.map((activity) => Number(activity === CARRYING));
   tracks.node = each(tracks, -1);
   tracks.turns = each(tracks, "");
+}
+
+/** Version 2 has no ledger, so all that a request came to earn counts from its decision on. */
+function fromVersion2(data) {
+  const { decided_s, earned } = data.requests;
+  const rows = [...decided_s.keys()].filter((row) => decided_s[row] !== null);
+  rows.sort((a, b) => decided_s[a] - decided_s[b]);
+  const earnings = { time_s: rows.map((row) => decided_s[row]), amount: rows.map((row) => earned[row]) };
+  Object.assign(data, { earnings, plans: null, odometer: { time_s: [], km: [] } });
 }
 
 function fitsTogether(data) {
@@ -69,13 +80,14 @@ export function prepare(data, name) {
         "Choose a file as `openhail run --record FILE` wrote it, still packed with gzip.",
     );
   }
-  if (![1, VERSION].includes(data.version)) {
+  if (![1, 2, VERSION].includes(data.version)) {
     throw new Error(
       `${name} has version ${data.version}, but this page reads versions 1 to ${VERSION}.`,
     );
   }
   try {
-    if (data.version === 1) upgrade(data);
+    if (data.version === 1) fromVersion1(data);
+    if (data.version <= 2) fromVersion2(data);
     if (fitsTogether(data)) return;
   } catch {
     // A part is missing, or of another type.

@@ -105,7 +105,7 @@ export class LostList {
     for (const option of this.reason.options) {
       const lost = losses.countBy(time_s, option.value);
       write(option, `${REASONS[option.value]?.[0] ?? "every reason"} (${number(lost)})`);
-      option.hidden = option.value === "lost" && !lost;
+      option.hidden = ["lost", "too_few_seats"].includes(option.value) && !lost;
     }
     const top = this.list.firstChild?.scrollTop ?? 0;
     show(

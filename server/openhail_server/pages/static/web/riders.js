@@ -15,6 +15,7 @@ export const REASONS = {
     "never shown",
     "The request was never in a slot, so the controller did not see it.",
   ],
+  too_few_seats: ["too few seats", "The party is larger than any vehicle."],
   lost: ["reason not recorded", "The engine was not keeping reasons at the time."],
 };
 
@@ -77,8 +78,14 @@ function isInside([x, y], rings_km) {
   return crossings % 2 === 1;
 }
 
-/** The name of the point's zone, or else its coordinates. */
-export function placeName({ zones }, point_km) {
-  const zone = zones.find(({ rings_km }) => isInside(point_km, rings_km));
-  return zone?.name ?? `(${point_km.map((km) => km.toFixed(1)).join(", ")}) km`;
+/** The name of the point's zone or of the nearest one, or else its coordinates. */
+export function placeName({ zones }, [x, y]) {
+  const zone = zones.find(({ rings_km }) => isInside([x, y], rings_km));
+  if (zone || !zones.length) return zone?.name ?? `(${x.toFixed(1)}, ${y.toFixed(1)}) km`;
+  const gaps_km = zones.map(({ rings_km }) =>
+    rings_km.flat().reduce((least, corner) => Math.min(least, Math.hypot(corner[0] - x, corner[1] - y)), Infinity),
+  );
+  const gap_km = Math.min(...gaps_km);
+  const { name } = zones[gaps_km.indexOf(gap_km)];
+  return gap_km < 1 ? `by ${name}` : `${gap_km.toFixed(0)} km from ${name}`;
 }

@@ -70,6 +70,7 @@ export class Screen {
         this.#options(address),
       ),
       days.length > 1 && comparison(days),
+      [...new Set(days.map((day) => day.note))].map((note) => note && el("p", { class: "span small" }, note)),
       el("div", { class: "card controls" }, this.player.element),
       el(
         "div",
