@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.import_trips import run_import
-from benchmarks.pooled_day import pooled_day
+from benchmarks.pooled_day import BUNDLED_CITY, pooled_day
 from benchmarks.units import measure_unit_s
 from openhail_core import simulate
 from openhail_core.engine.starting import episode_requests
@@ -33,7 +33,9 @@ def main() -> None:
             f"durations: median error {errors['duration_error']:.1%}, median ratio "
             f"{errors['median_time_ratio']:.3f}, summed ratio {errors['summed_time_ratio']:.3f}"
         )
-        sampled = with_overrides(pooled_day(city, 1), {"horizon": {"end_s": 21 * 3600}})
+        keys = {"city": city, "infrastructure": {"locations": report["lots"]}}
+        keys["horizon"] = {"end_s": 21 * 3600}
+        sampled = with_overrides(pooled_day(BUNDLED_CITY, 1), keys)
         replay = with_overrides(sampled, {"demand": {"replay_day": report["busiest_day"]}})
         sampled_km, km = (episode_requests(s, 1)["distance_km"].mean() for s in (sampled, replay))
         print(f"Mean trip: replayed {km:.3f} km, sampled {sampled_km:.3f} km")
