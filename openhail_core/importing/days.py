@@ -78,15 +78,17 @@ class Days:
         """Return evenly spaced trips of the pattern's days, before they are written."""
         days = self.coverage.pattern_days()
         step = -(-sum(self.trips_by_day[day] for day in days) // most)
-        parts = [np.memmap(self._scratch / str(d), self._record, "r")[::step].copy() for d in days]
-        return np.concatenate(parts)
+        return np.concatenate([piece[::step].copy() for day in days for piece in self._pieces(day)])
+
+    def _pieces(self, day: date) -> Iterator[np.ndarray]:
+        with (self._scratch / str(day)).open("rb") as file:
+            for left in range(self.trips_by_day[day], 0, -READ_ROWS):
+                yield np.fromfile(file, self._record, min(left, READ_ROWS))
 
     def _column(self, day: date, field: str) -> np.ndarray:
         values = np.empty(self.trips_by_day[day], self._record[field])
-        with (self._scratch / str(day)).open("rb") as file:
-            for start in range(0, len(values), READ_ROWS):
-                piece = values[start : start + READ_ROWS]
-                piece[:] = np.fromfile(file, self._record, len(piece))[field]
+        for start, piece in zip(range(0, len(values), READ_ROWS), self._pieces(day), strict=True):
+            values[start : start + READ_ROWS] = piece[field]
         return values
 
     def _sorted_columns(self, day: date) -> Iterator[tuple[str, np.ndarray]]:
