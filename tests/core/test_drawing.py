@@ -6,7 +6,6 @@ import pytest
 import shapely
 
 from openhail_core import OpenhailEnv, ScenarioError, load_scenario, simulate
-from openhail_core.benchmark.suite import TASKS
 from openhail_core.engine.starting import episode_requests
 from openhail_core.sampling.requests import draw_fleet, weekday_of
 from openhail_core.scenario.loading import bundled_scenarios, with_overrides
@@ -63,7 +62,7 @@ def test_nearest_earns_what_the_papers_implementation_does(name, service_rate, r
 
 
 # The benchmark's tasks vary in volume, and have a test of their own.
-@pytest.mark.parametrize("name", sorted({*bundled_scenarios()} - {*TASKS}))
+@pytest.mark.parametrize("name", [name for name in bundled_scenarios() if "bench-" not in name])
 def test_a_bundled_scenario_runs_its_day_without_a_rejected_order(name):
     day = simulate(name, "nearest", seed=0)
 
