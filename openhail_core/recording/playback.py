@@ -1,5 +1,7 @@
 """Finds any moment of a recording. The pages do the same in `recorded.js`."""
 
+from functools import partial
+
 import numpy as np
 
 from openhail_core.recording.format import Recording
@@ -39,10 +41,11 @@ class Playback:
         row = self._first + np.maximum(passed - 1, 0)
         following = np.minimum(row + 1, self._after - 1)
         activity, locations = tracks["activity"][row], len(self._stage.posts)
-        times_s = tracks["time_s"][row], time_s, tracks["time_s"][following]
-        share, odometer = _share(*times_s), self._recording.odometer
+        start_s, end_s = tracks["time_s"][row], tracks["time_s"][following]
+        share, odometer = _share(start_s, time_s, end_s), self._recording.odometer
         if odometer.time_s:
-            driven = _share(*(np.interp(each, odometer.time_s, odometer.km) for each in times_s))
+            km_at = partial(np.interp, xp=odometer.time_s, fp=odometer.km)
+            driven = _share(km_at(start_s), km_at(time_s), km_at(end_s))
             share = np.where(np.isin(activity, _DRIVING), driven, share)
 
         def between(name: str, share: np.ndarray) -> np.ndarray:

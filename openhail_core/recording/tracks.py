@@ -37,7 +37,7 @@ def _with_even_charges(scenario: Scenario, stretches: np.ndarray, now_s: float) 
     pieces, nth = stretches[owner], np.arange(len(owner)) - (np.cumsum(cuts + 1) - cuts - 1)[owner]
     later = np.flatnonzero(nth)
     at_s, charges = cuts_s[first[owner[later]] + nth[later] - 1], pieces[later]
-    at_kwh = charge_energy_kwh({k: charges[k] for k in charges.dtype.names}, at_s, scenario)
+    at_kwh = charge_energy_kwh({k: charges[k] for k in charges.dtype.names or ()}, at_s, scenario)
     pieces["start_s"][later] = pieces["end_s"][later - 1] = at_s
     pieces["start_kwh"][later] = pieces["end_kwh"][later - 1] = at_kwh
     before = pieces[later - 1]
