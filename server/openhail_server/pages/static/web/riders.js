@@ -15,7 +15,6 @@ export const REASONS = {
     "never shown",
     "The request was never in a slot, so the controller did not see it.",
   ],
-  too_few_seats: ["too few seats", "The party is larger than any vehicle."],
   lost: ["reason not recorded", "The engine was not keeping reasons at the time."],
 };
 
