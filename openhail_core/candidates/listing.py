@@ -15,8 +15,8 @@ from openhail_core.compiling import direct
 from openhail_core.engine.allocation import Records, new_locations
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.world import world_of
-from openhail_core.geography.locating import zone_map, zone_or_nearest
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
+from openhail_core.scenario.locating import zone_map, zone_or_nearest
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema.candidates import (
     MOVE_CANDIDATE,

@@ -13,6 +13,7 @@ from openhail_core.engine.autopilot import (
     require_pooling,
 )
 from openhail_core.engine.state.derived import ASK_NEVER, INSERTION_RULE
+from openhail_core.errors import ScenarioError
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema.actions import Action
 
@@ -31,8 +32,11 @@ class InsertionController(RuleController):
         low_soc: float = LOW_SOC,
         ready_soc: float = READY_SOC,
         rebalance_wait_share: float | None = REBALANCE_WAIT_SHARE,
+        reassign: bool = False,
     ) -> None:
         require_pooling("insertion", scenario)
+        if check_flag("reassign", reassign) and not scenario.decisions.reassign:
+            raise ScenarioError("insertion's option reassign needs decisions.reassign: true.")
         share = rebalance_wait_share
         self.autopilot = Autopilot(
             INSERTION_RULE,
@@ -40,6 +44,7 @@ class InsertionController(RuleController):
             low_soc=check_share("low_soc", low_soc),
             parks=not scenario.decisions.kerbside,
             batch=check_flag("batch", batch),
+            reassigns=reassign,
             ready_soc=check_share("ready_soc", ready_soc),
             rebalance_wait_share=math.inf
             if share is None
@@ -47,5 +52,8 @@ class InsertionController(RuleController):
         )
         super().__init__(scenario)
 
-    def __call__(self, observation: Mapping[str, Any]) -> Action:
-        return self._decide(observation, self.autopilot)
+    def __call__(self, observation: Mapping[str, Any]) -> Action | dict[str, Any]:
+        serve, reposition, epoch = self._decide(observation, self.autopilot)
+        if not (self.autopilot.reassigns and (state := self._reader.observed_state)):
+            return serve, reposition, epoch
+        return {"serve": serve, "reposition": reposition, "reassign": state.reassigned()}

@@ -16,6 +16,7 @@ BUILT_IN = {
     "nearest": "openhail_core.controllers.rules:NearestController",
     "random": "openhail_core.controllers.rules:RandomController",
     "insertion": "openhail_core.controllers.insertion:InsertionController",
+    "surge": "openhail_core.controllers.surge:SurgeController",
     "planner": "openhail_core.controllers.planning.planner:PlannerController",
     "mpc": "openhail_core.controllers.mpc.controller:MpcController",
     "ppo": "openhail_core.controllers.planning.ppo:PpoController",

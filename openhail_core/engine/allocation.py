@@ -11,10 +11,11 @@ from openhail_core.engine.state.derived import (
     LOCATION,
     QUOTE,
     Logs,
+    Market,
     State,
     Tours,
 )
-from openhail_core.engine.state.stored import RIDE, STOP, TALLY, TOUR, VEHICLE
+from openhail_core.engine.state.stored import RIDE, STOP, TALLY, TOUR, VEHICLE, ZONE
 from openhail_core.engine.support.flag_scan import new_flags
 from openhail_core.engine.support.heap import new_heap
 from openhail_core.engine.support.rows import convert, extended
@@ -22,11 +23,25 @@ from openhail_core.engine.support.work_lists import new_lists
 from openhail_core.engine.travel import seam
 from openhail_core.engine.travel.snapping import snap_requests, snap_rows
 from openhail_core.engine.world import World, world_of
+from openhail_core.errors import ScenarioError
 from openhail_core.sampling.disruptions import DISRUPTION
+from openhail_core.scenario.clock import QUARTER_S
+from openhail_core.scenario.locating import zone_or_nearest
 from openhail_core.scenario.settings import Scenario
-from openhail_core.schema.records import DECISION, ENTRY, PLANNED_STOP, REQUEST, RIDER, STRETCH
+from openhail_core.scenario.zones import zones_of
+from openhail_core.schema.observation_layout import booked_quarters
+from openhail_core.schema.records import (
+    DECISION,
+    ENTRY,
+    PLANNED_STOP,
+    REQUEST,
+    RIDER,
+    STRETCH,
+    record,
+)
 
 NO_LOGS = Logs(*(np.empty(0, rows) for rows in (STRETCH, ENTRY, PLANNED_STOP, DECISION, float)))
+_NO_MARKET = Market(np.empty(0, ZONE), np.empty(0, np.int64), np.empty((0, 0), np.int32))
 
 
 class Records:
@@ -37,7 +52,8 @@ class Records:
         added = seam.row_fields(travel)
         self.kind = scenario.engine_kind
         self.has_nodes = self.kind.has_nodes
-        self.request = extended(REQUEST, added.request)
+        booking = record(f8="early_s") if scenario.has_stops else record()  # as in its RIDER row
+        self.request = extended(REQUEST, record(booking, added.request))
         self.vehicle = extended(VEHICLE, added.course)
         self.location = extended(LOCATION, added.place)
         self.stored = {
@@ -49,18 +65,31 @@ class Records:
             "riders": RIDER,
             "tours": extended(TOUR, added.course),
             "stops": extended(STOP, added.place),
+            "zones": ZONE,
             "surges": DISRUPTION,
             "outages": DISRUPTION,
         }
 
 
-def placed_requests(scenario: Scenario, records: Records, requests: np.ndarray) -> np.ndarray:
-    """Return sampled REQUEST rows as the engine keeps them: each with its places and length."""
+def placed_requests(
+    scenario: Scenario, records: Records, requests: np.ndarray, riders: np.ndarray | None = None
+) -> np.ndarray:
+    """Return sampled REQUEST rows as the engine keeps them, and give their riders their zones."""
     if requests.dtype != records.request:
         requests = convert(requests, records.request)
     if scenario.pools:
         requests["distance_km"] = np.nan  # A shared ride takes no recorded route.
     snap_requests(world_of(scenario).travel, requests)
+    if riders is None:
+        return requests
+    if scenario.demand.booking_terms:
+        requests["early_s"] = riders["early_s"]
+    if scenario.has_market and scenario.has_city:
+        zones = zones_of(scenario.load_city())
+        if len(zones.ids) != scenario.layout.market_zones:
+            raise ScenarioError(f"area.zones is not the city's {len(zones.ids)}. Leave it out.")
+        origins_km = np.column_stack([requests["origin_x_km"], requests["origin_y_km"]])
+        riders["zone"] = zone_or_nearest(zones, origins_km)
     return requests
 
 
@@ -97,9 +126,24 @@ def _new_tours(scenario: Scenario, records: Records) -> Tours:
         asked=np.empty(vehicles, np.int32),
         quotes=np.empty(vehicles, QUOTE),
         routes=np.zeros(1 + vehicles * (most + 3), np.int64),
+        reassigns=np.zeros(3 + 2 * vehicles * most * scenario.decisions.reassign, np.int64),
+        ids=np.empty(0, np.int32),
         orders=np.zeros(vehicles, np.int64),
         claims=np.zeros(locations, np.int64),
     )
+
+
+def _new_market(scenario: Scenario, riders: np.ndarray) -> Market:
+    if not scenario.has_market:
+        return _NO_MARKET
+    zones, span = np.zeros(scenario.layout.market_zones, ZONE), scenario.decisions.fare_factors
+    zones["fare_factor"] = np.clip(1.0, span.low, span.high) if span else 1.0
+    undecided = np.flatnonzero((riders["booked"] != 0) & (riders["fare_factor"] == 0))
+    quarters = booked_quarters(scenario)
+    if quarters:
+        quarters += int((scenario.horizon.end_s - scenario.horizon.start_s) // QUARTER_S) + 2
+    order = undecided[np.argsort(riders["booked_s"][undecided], kind="stable")]
+    return Market(zones, order, np.zeros((quarters, len(zones)), np.int32))
 
 
 def new_state(
@@ -108,13 +152,14 @@ def new_state(
     slots, vehicles, locations = scenario.sizes
     by_grid = seam.keeps_straight_course(world_of(scenario).travel) and not scenario.has_stops
     return State(
-        tally=np.zeros(1, TALLY),
+        tally=np.zeros(1 + bool(scenario.horizon.burn_in_s), TALLY),
         fleet=np.zeros(vehicles, records.vehicle),
         requests=requests,
         rides=np.empty(len(requests), RIDE),
         slots=np.zeros(slots, np.int64),
         riders=riders,
         tours=_new_tours(scenario, records) if scenario.has_stops else None,
+        market=_new_market(scenario, riders),
         control=np.zeros(1, CONTROL),
         locations=new_locations(scenario, records),
         capacity_changes=scenario.layout.capacity_changes.copy(),

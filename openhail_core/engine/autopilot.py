@@ -29,6 +29,7 @@ class Autopilot:
     parks: bool = True  # whether it sends the others to a location after their rides
     # Of the `insertion` rule; see docs/model.md.
     batch: bool = False
+    reassigns: bool = False
     ready_soc: float = -1.0
     rebalance_wait_share: float = math.inf  # infinite for no rebalancing at all
     # The addresses of compiled functions, or 0. The first takes (world, state, matching), and fills

@@ -1,7 +1,7 @@
 """The Python side of the engine: holds one episode's state, and calls the kernels on it."""
 
+import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -22,14 +22,15 @@ from openhail_core.engine.state.derived import NO_RULE, State
 from openhail_core.engine.step import Outcome
 from openhail_core.engine.storage import invariants, snapshot
 from openhail_core.engine.support.matching import new_matching
+from openhail_core.engine.support.rows import convert
 from openhail_core.engine.world import world_of
 from openhail_core.errors import InfeasibleActionError, InterruptedStepError, ResetNeededError
 from openhail_core.sampling.disruptions import Disruptions
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import codes
-from openhail_core.schema.actions import check_ranges, parse_action, split_routes
+from openhail_core.schema.actions import check_ranges, parse_action, split_action
 from openhail_core.schema.observation_layout import Observation, ObservationFormat
-from openhail_core.schema.records import Log, Scene
+from openhail_core.schema.records import FARE_FACTOR, Log, Scene
 from openhail_core.schema.summary import Summary
 
 
@@ -45,7 +46,7 @@ class Episode:
         self.block = np.zeros((), self.format.dtype)
         self.memory = self.block.reshape(1).view(np.uint8)
         slots, vehicles, _ = self._sizes = scenario.sizes
-        self._pools, self._has_stops = scenario.pools, scenario.has_stops
+        self._has_stops = scenario.has_stops
         self.buffer = new_buffer(self.block, vehicles)
         self.matching = new_matching(slots if autopilot.rule != NO_RULE else 1, vehicles)
         self._state: State | None = None
@@ -73,18 +74,33 @@ class Episode:
 
     def act(self, action: Any, only_check: bool = False) -> Outcome:
         """Take an action in any form that a policy may give it."""
-        if not self._pools:
+        if type(action) is tuple and len(action) == 3:
             return self.step(*parse_action(action, *self._sizes), only_check)
-        action, routes = split_routes(action, self._sizes[1], self.scenario.max_stops)
+        action, extras = split_action(action, self.scenario)
         parsed = parse_action(action, *self._sizes)
-        if routes is None or not self.running:
+        if extras is None or not self.running:
             return self.step(*parsed, only_check)
-        given = self.state.tours.routes
-        given[: len(routes)] = routes
+        tours, factors, now_s = self.state.tours, self.state.market.zones["fare_factor"], self.now_s
+        before, is_taken = factors.copy(), False
+        if extras.fare_factors is not None:
+            factors[:] = extras.fare_factors
+        if tours:
+            routes = [[vehicle, len(ids), *ids] for vehicle, ids in sorted(extras.routes.items())]
+            for given, rows in ((tours.routes, routes), (tours.reassigns, extras.reassign.items())):
+                packed = [len(rows), *itertools.chain(*rows)]
+                given[: len(packed)] = packed
         try:
-            return self.step(*parsed, only_check)
+            outcome, is_taken = self.step(*parsed, only_check), not only_check
         finally:
-            given[0] = 0
+            if tours:
+                tours.routes[0] = tours.reassigns[0] = 0
+            if not is_taken:
+                factors[:] = before
+        if self._logs_decisions and len(zones := np.flatnonzero(factors != before)):
+            changes = np.empty(len(zones), FARE_FACTOR)
+            changes["time_s"], changes["zone"], changes["factor"] = now_s, zones, factors[zones]
+            self._fare_factors.append(changes)
+        return outcome
 
     def step(
         self, serve: np.ndarray, reposition: np.ndarray, asked_s: float, only_check: bool = False
@@ -149,13 +165,15 @@ class Episode:
         return settle(self.world, self.state, with_stretches=False)[0]
 
     def summary(self) -> Summary:
-        return summarise(self.scenario, self.totals(), self.state.riders)
+        return summarise(self.scenario, self.world, self.state)
 
     def scene(self) -> Scene:
         return positions.read_scene(self.world, self.state)
 
     def log(self) -> Log:
-        return replace(log.read_log(self.world, self.state), scenario=self.scenario)
+        return log.read_log(
+            self.scenario, self.world, self.state, np.concatenate(self._fare_factors)
+        )
 
     def start_log(self, stretches: bool = True) -> None:
         """From now on log how each request is decided and, with `stretches`, what vehicles do."""
@@ -170,7 +188,10 @@ class Episode:
 
     def saved_log(self) -> dict[str, np.ndarray] | None:
         """Views of what has been logged, which `restore` takes with the snapshot of this moment."""
-        return logbook.saved_rows(self.state) if self._logs_decisions and self._state else None
+        if not (self._logs_decisions and self._state):
+            return None
+        self._fare_factors[:] = [np.concatenate(self._fare_factors)]
+        return logbook.saved_rows(self._state) | {"fare_factors": self._fare_factors[0]}
 
     @property
     def log_bytes(self) -> int:
@@ -183,7 +204,9 @@ class Episode:
     def first_broken_rule(self) -> str | None:
         world, state = self.world, self.state
         return invariants.first_broken(
-            invariants.stored_state_checks(world, self.scenario.layout, state)
+            invariants.stored_state_checks(
+                world, self.scenario.layout, starting.without_priced_out(state)
+            )
         ) or invariants.first_broken(
             invariants.derived_state_checks(world, state, self.totals(), self.block["V.Q"].sum())
         )
@@ -210,6 +233,8 @@ class Episode:
             self.scenario, self.records, stored, redraw_seed
         )
         self.begin(logbook.with_rows(state, log) if log else state, disruptions)
+        if log and "fare_factors" in log:
+            self._fare_factors.append(convert(log["fare_factors"], FARE_FACTOR))
 
     @cached_property
     def _fingerprint(self) -> bytes:
@@ -217,12 +242,12 @@ class Episode:
 
     def begin(self, state: State, disruptions: Disruptions) -> float:
         """Go on from what starting.py has made. Returns the mean charge."""
-        self._disruptions = disruptions
+        self._disruptions, self._fare_factors = disruptions, [np.empty(0, FARE_FACTOR)]
         self.autopilot.write_to(state.control[0]["autopilot"])
         arguments, kind = (self.world, state, self.buffer), self.records.kind
         mean_soc = direct(step.begin, *arguments, kind=kind)(*arguments)
         action = state.serve, state.serve, 0.0, step.STEP
-        self._step = direct(
+        self._step: Callable[..., Outcome] = direct(
             step.step, self.world, state, self.matching, self.buffer, *action, kind=kind
         )
         self._state, self.now_s = state, float(state.tally[0]["now_s"])

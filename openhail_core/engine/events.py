@@ -6,11 +6,12 @@ import numpy as np
 
 from openhail_core.compiling import inlined, merged
 from openhail_core.engine.index.update import prefetch_entry, update_dirty
-from openhail_core.engine.model import jobs, posts, tours
+from openhail_core.engine.model import jobs, market, posts, tours
+from openhail_core.engine.output.totals import end_burn_in
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.support import heap, work_lists
 from openhail_core.engine.support.prefetch import prefetch_row
-from openhail_core.engine.support.rows import ParameterRow, Row, TallyRow
+from openhail_core.engine.support.rows import ParameterRow, Row
 from openhail_core.engine.support.work_lists import DUE, UNSETTLED
 from openhail_core.engine.world import World
 from openhail_core.scenario.clock import INSTANT_S
@@ -27,12 +28,16 @@ def next_tick_s(parameters: ParameterRow, now_s: float) -> float:
 
 @inlined
 def _scheduled_epoch(
-    parameters: ParameterRow, tally: TallyRow, requests: np.ndarray, asked_s: float, clock_s: float
+    parameters: ParameterRow, state: State, asked_s: float, clock_s: float
 ) -> tuple[float, int]:
     """The next decision that no job end brings about, and the type that names it."""
     request_s, end_s = math.inf, parameters["end_s"]
-    if parameters["on_request"] and tally["issued"] < len(requests):
-        request_s = max(requests[tally["issued"]]["time_s"], tally["now_s"])
+    tally, people = state.tally[0], (state.requests, state.riders)
+    if parameters["on_request"] and len(state.market.zones):
+        first, until_s = tally["issued"] + state.control[0]["passed"], min(end_s, asked_s, clock_s)
+        request_s = max(market.next_request_s(state.market, people, first, until_s), tally["now_s"])
+    elif parameters["on_request"] and tally["issued"] < len(state.requests):
+        request_s = max(state.requests[tally["issued"]]["time_s"], tally["now_s"])
     same_instant_s = min(end_s, asked_s, clock_s, request_s) + INSTANT_S
     if end_s <= same_instant_s:
         return end_s, codes.AT_HORIZON
@@ -52,12 +57,19 @@ def advance(world: World, state: State, asked_s: float, clock_s: float, may_paus
     """
     tally, events, changes = state.tally[0], state.heap.events, state.capacity_changes
     parameters, control = world.parameters[0], state.control[0]
-    decision_s, scheduled = _scheduled_epoch(parameters, tally, state.requests, asked_s, clock_s)
+    decision_s, scheduled = _scheduled_epoch(parameters, state, asked_s, clock_s)
     epoch, updated_s = _NO_EPOCH, tally["now_s"]
+    is_burning_in = len(state.tally) > 1 and not state.tally[1]["now_s"]
+    counts_from_s = parameters["counted_from_s"] if is_burning_in else math.inf
     while True:
         if work_lists.length(state.lists, UNSETTLED):
             posts.hand_out_posts(world, state)
+        if parameters["has_traffic"]:
+            tours.begin_legs(state.tours, world, state)
         update_dirty(world, state, updated_s)
+        if counts_from_s <= tally["now_s"] + INSTANT_S:
+            end_burn_in(world, state)
+            counts_from_s = math.inf
         if epoch != _NO_EPOCH:
             break
         control["work_left"] -= 1
@@ -74,14 +86,14 @@ def advance(world: World, state: State, asked_s: float, clock_s: float, may_paus
             tours.prefetch_tour(state.tours, world.travel, vehicle)
         due_s, upcoming = heap.next_due_s(state.heap), control["next_change"]
         change_s = changes[upcoming]["time_s"] if upcoming < len(changes) else math.inf
-        if due_s < min(decision_s, change_s):
+        if due_s < min(decision_s, change_s, counts_from_s):
             vehicle = events[0]["vehicle"]
             if due_s < min(state.fleet[vehicle]["end_s"], tours.next_event_s(state.tours, vehicle)):
                 # The vehicle only passes a node or leaves a cell: the model knows no such instant.
                 jobs.mark_dirty(state.lists, state.links, vehicle)
                 updated_s = due_s
                 continue
-        instant_s = min(due_s, change_s)
+        instant_s = min(due_s, change_s, counts_from_s)
         if instant_s >= decision_s - INSTANT_S:
             instant_s, epoch = decision_s, scheduled
         tally["now_s"] = updated_s = max(instant_s, tally["now_s"])

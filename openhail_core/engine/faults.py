@@ -13,6 +13,12 @@ _ROUTE_FAULTS = {
     orders.STOP_LEFT_OUT: "it leaves out a stop of request {id}",
     orders.UNKNOWN_STOP: "request {id} should be in it {amount:g} times, being once for a rider on "
     "board and twice for one who waits for this vehicle or is on show",
+    orders.IN_TWO_ROUTES: "request {id} is in another vehicle's route too",
+}
+_REASSIGN_FAULTS = {
+    orders.NOT_WAITING: "it is not waiting for a vehicle",
+    orders.CANNOT_TAKE: "no insertion keeps every promise, within the seats, stops and energy",
+    orders.CANNOT_SPARE: "its present vehicle would then break a promise or run out of energy",
 }
 
 
@@ -26,6 +32,8 @@ def describe_fault(scenario: Scenario, state: State, kind: int) -> str:
     if kind in _ROUTE_FAULTS:
         why = _ROUTE_FAULTS[kind].format(id=subject, amount=amount, most=scenario.max_stops)
         return f"Vehicle {vehicle} cannot take its route: {why}."
+    if kind in _REASSIGN_FAULTS:
+        return f"Request {subject} cannot move to vehicle {vehicle}: {_REASSIGN_FAULTS[kind]}."
     short = f"its energy would end at {amount:.6g} kWh, below the limit of 0"
     if kind == orders.MOVE_ENERGY:
         return f"Vehicle {vehicle} cannot drive to location {subject}: {short}."

@@ -27,7 +27,8 @@ _READ = (
     *("request.party", "chargers.capacity", "V.loc", "V.node", "V.time", "V.Q", "V.q_dest"),
     *("V.type", "V.target_charger", "V.turn_loc", "V.turn_node", "V.turn_time", "V.turn_Q"),
     *("V.load", "V.stop_count", "stops.loc", "stops.node", "stops.time", "stops.latest"),
-    "stops.change",
+    *("stops.change", "stops.request", "stops.earliest", "stops.discount", "V.traffic"),
+    *("request.id", "request.wanted_time", "request.fare_factor"),
 )
 
 
@@ -47,8 +48,12 @@ class ObservedState:
     def __init__(self, scenario: Scenario) -> None:
         self._world, (slots, vehicles, _) = world_of(scenario), scenario.sizes
         self._records = records = Records(scenario)
-        requests, riders = np.zeros(slots + 1, records.request), new_riders(slots + 1)
-        self._state = allocation.new_state(scenario, records, requests, riders)
+        count = slots + vehicles * scenario.max_stops
+        state = allocation.new_state(
+            scenario, records, np.zeros(count, records.request), new_riders(count)
+        )
+        tours = state.tours and state.tours._replace(ids=np.zeros(count, np.int32))
+        self._state = state._replace(tours=tours)
         self._state.fleet["last_ride"] = codes.NONE
         self._state.rides.view(np.uint8).fill(0)
         observed = ObservationFormat(scenario)
@@ -72,6 +77,11 @@ class ObservedState:
         is_new[serve[serve < len(fleet)]] = True
         code = codes.move_code(target, codes.wants_post(job))
         return serve, np.where(is_new & (target != codes.NONE), code, codes.CARRY_ON)
+
+    def reassigned(self) -> dict[int, int]:
+        """The re-assignments that the rule made in the last `decide`."""
+        pairs = self._state.tours.reassigns[1:].reshape(-1, 2)
+        return dict(pairs[: (pairs[:, 0] == codes.NONE).argmax()].tolist())
 
     def after_rides(self, observation: Mapping[str, Any], serve: np.ndarray) -> dict[str, Any]:
         """Return the observation with the vehicles that `serve` assigns at their last drop-off."""

@@ -9,6 +9,7 @@ from openhail_core.engine.support.schedules import SCHEDULE_SHAPE
 from openhail_core.engine.travel import seam
 from openhail_core.scenario.keys import Prices
 from openhail_core.scenario.settings import Scenario
+from openhail_core.schema.observation_layout import booked_quarters
 from openhail_core.schema.records import record
 
 # The keys that kernels read under their own names; infinity for null. Every price is among them.
@@ -27,15 +28,16 @@ _FLAGS = tuple(
         "keep_requests",
         "strict",
         "kerbside",
+        "reassign",
     )
 )
 PARAMETERS = record(
     np.dtype([(key.partition(".")[2], "f8") for key in _NUMBERS]),
     record(
-        f8="middle_x_km middle_y_km max_delay_s most_seats "
+        f8="middle_x_km middle_y_km max_delay_s most_seats counted_from_s "
         "index_lag_s",  # how long ago the index may have seen a vehicle that has stops
-        i8="price_steps",
-        b1="shows_in_turn boards_in_turn pools has_patience prices_losses",
+        i8="price_steps booked_quarters",
+        b1="shows_in_turn boards_in_turn pools has_patience has_traffic prices_losses",
     ),
     np.dtype([(key.partition(".")[2], "?") for key in _FLAGS]),
     np.dtype([("prices", "f8", SCHEDULE_SHAPE)]),
@@ -46,7 +48,12 @@ _INDEX_LAG_S = 60.0
 
 
 def build_parameters(scenario: Scenario, travel: seam.Travel) -> np.ndarray:
-    layout, demand = scenario.layout, scenario.demand
+    layout, demand, prices, horizon = (
+        scenario.layout,
+        scenario.demand,
+        scenario.prices,
+        scenario.horizon,
+    )
     values = {key.partition(".")[2]: attrgetter(key)(scenario) for key in _NUMBERS + _FLAGS}
     values |= {
         "middle_x_km": layout.midpoint_km[0],
@@ -55,13 +62,18 @@ def build_parameters(scenario: Scenario, travel: seam.Travel) -> np.ndarray:
         "most_seats": layout.seats.max(),
         "index_lag_s": _INDEX_LAG_S if seam.keeps_straight_course(travel) else 0.0,
         "price_steps": len(layout.cost_per_kwh) - 1,
+        "booked_quarters": booked_quarters(scenario),
         "pools": scenario.pools,
         "has_patience": demand.has_patience,
-        "prices_losses": bool(scenario.prices.per_lost_request),
+        "has_traffic": scenario.has_traffic,
+        "prices_losses": bool(prices.per_lost_request or prices.per_lost_booking),
+        "counted_from_s": horizon.start_s + horizon.burn_in_s,
         # Only the replay of an old journal runs under older rules.
         "shows_in_turn": scenario.decisions.on_request and scenario.rules_version > 1,
         "boards_in_turn": scenario.rules_version > 2,
     }
+    if prices.per_lost_booking is None:
+        values["per_lost_booking"] = prices.per_lost_request
     table = np.zeros(1, PARAMETERS)
     table[0]["prices"][: len(layout.cost_per_kwh)] = layout.cost_per_kwh.tolist()
     # A field without a value, or a value without a field, is an error.

@@ -24,7 +24,10 @@ def rehearse(
     """Carry an action's orders out on a copy. Returns the first fault's kind, and the copy."""
     changed = ("tally", "fleet", "control", "locations", "links", "lists")
     tours = state.tours._replace(
-        **{name: copy_rows(getattr(state.tours, name)) for name in ("tours", "stops", "routes")}
+        **{
+            name: copy_rows(getattr(state.tours, name))
+            for name in ("tours", "stops", "routes", "reassigns")
+        }
     )
     copies: dict[str, Any] = {name: copy_rows(getattr(state, name)) for name in changed}
     copy = state._replace(tours=tours, logs=NO_LOGS, **copies)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openhail_core.engine import allocation
+from openhail_core.engine import allocation, redrawing
 from openhail_core.engine.allocation import Records
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.storage import invariants
@@ -12,17 +12,14 @@ from openhail_core.engine.storage.migrations import Arrays
 from openhail_core.engine.storage.stop_invariants import within
 from openhail_core.engine.support.rows import convert, copy_rows
 from openhail_core.engine.world import world_of
-from openhail_core.errors import ScenarioError, SnapshotError
+from openhail_core.errors import SnapshotError
 from openhail_core.sampling.disruptions import (
     Disruptions,
     all_outages,
-    all_surges,
     draw_disruptions,
 )
 from openhail_core.sampling.requests import draw_demand, draw_fleet, draw_requests
-from openhail_core.sampling.riders import redraw_patience
-from openhail_core.sampling.so_far import draw_today
-from openhail_core.scenario.clock import DAY_S, INSTANT_S
+from openhail_core.scenario.clock import DAY_S
 from openhail_core.scenario.layout import capacity_changes_of
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import codes
@@ -48,7 +45,7 @@ def episode_capacity_changes(scenario: Scenario, disruptions: Disruptions) -> np
 def sampled_start(scenario: Scenario, records: Records, seed: int) -> Start:
     disruptions = draw_disruptions(scenario, seed)
     requests, riders = draw_demand(scenario, seed, disruptions)
-    requests = allocation.placed_requests(scenario, records, requests)
+    requests = allocation.placed_requests(scenario, records, requests, riders)
     state = _new_state(scenario, records, requests, riders, disruptions)
     fleet, tally, start = state.fleet, state.tally[0], draw_fleet(scenario, seed)
     allocation.place_rows(world_of(scenario), records, fleet, start.position_km)
@@ -75,7 +72,7 @@ def _new_state(
 
 def stored_part(records: Records, state: State, disruptions: Disruptions) -> Arrays:
     """Return views of what a snapshot holds."""
-    tally, tours = state.tally[0], state.tours
+    tally, tours, state = state.tally[0], state.tours, without_priced_out(state)
     return {
         "tally": state.tally,
         "fleet": state.fleet,
@@ -85,8 +82,20 @@ def stored_part(records: Records, state: State, disruptions: Disruptions) -> Arr
         "riders": state.riders,
         "tours": tours.tours if tours else np.empty(0, records.stored["tours"]),
         "stops": tours.stops.reshape(-1) if tours else np.empty(0, records.stored["stops"]),
+        "zones": state.market.zones,
         **disruptions._asdict(),
     }
+
+
+def without_priced_out(state: State) -> State:
+    """Close the gap that model/market.py leaves behind the requests issued."""
+    issued, passed = state.tally[0]["issued"], state.control[0]["passed"]
+    if not passed:
+        return state
+    gap = slice(issued, issued + passed)
+    return state._replace(
+        requests=np.delete(state.requests, gap), riders=np.delete(state.riders, gap)
+    )
 
 
 def restored_start(
@@ -96,21 +105,20 @@ def restored_start(
     if not _fits(scenario, stored):
         raise SnapshotError("The snapshot is damaged: its parts do not fit together.")
     if redraw_seed is not None:
-        requests, riders, disruptions = _redrawn(scenario, records, stored, redraw_seed)
-        stored = stored | {"requests": requests, "riders": riders, **disruptions._asdict()}
+        stored = redrawing.redrawn(scenario, records, stored, redraw_seed)
     start = _copied_start(scenario, records, stored)
     checks = invariants.stored_state_checks(world_of(scenario), scenario.layout, start.state)
     if rule := invariants.first_broken(checks):
         raise SnapshotError(f"The snapshot is damaged: it breaks the rule that {rule}.")
     if redraw_seed is not None:
-        _redraw_issued(scenario, start.state, redraw_seed)
+        redrawing.redraw_issued(scenario, start.state, redraw_seed)
     return start
 
 
 def future_start(scenario: Scenario, records: Records, stored: Arrays, seed: int) -> Start:
     """Like `restored_start`, unchecked, where `stored` holds the requests to come already."""
     start = _copied_start(scenario, records, stored)
-    _redraw_issued(scenario, start.state, seed)
+    redrawing.redraw_issued(scenario, start.state, seed)
     return start
 
 
@@ -119,6 +127,7 @@ def _copied_start(scenario: Scenario, records: Records, stored: Arrays) -> Start
     requests, riders = copy_rows(stored["requests"]), copy_rows(stored["riders"])
     state = _new_state(scenario, records, requests, riders, disruptions)
     targets = {name: getattr(state, name) for name in ("tally", "fleet", "rides", "slots")}
+    targets["zones"] = state.market.zones
     if state.tours:
         targets |= {"tours": state.tours.tours, "stops": state.tours.stops.reshape(-1)}
     for name, target in targets.items():
@@ -126,12 +135,6 @@ def _copied_start(scenario: Scenario, records: Records, stored: Arrays) -> Start
         source = stored[name].view(np.uint8)
         target.view(np.uint8)[: len(source)] = source
     return Start(state, disruptions)
-
-
-def _redraw_issued(scenario: Scenario, state: State, seed: int) -> None:
-    """Draw anew what is still hidden of the riders who have asked."""
-    if scenario.demand.patience_s:
-        _redraw_patience(scenario, state, seed)
 
 
 def _fits(scenario: Scenario, stored: Arrays) -> bool:
@@ -150,65 +153,12 @@ def _fits(scenario: Scenario, stored: Arrays) -> bool:
     ):
         return False
     return (
-        len(tally) == 1
+        len(tally) == 1 + bool(scenario.horizon.burn_in_s)
+        and len(stored["zones"]) == scenario.layout.market_zones
         and len(stored["fleet"]) == vehicles
         and len(stored["rides"]) == tally[0]["issued"] <= requests
         and len(stored["slots"]) == tally[0]["waiting"] <= slots
-        and len(stored["riders"]) in (requests, requests * scenario.shows_riders)
+        and len(stored["riders"]) in (requests, requests * scenario.has_riders)
         and len(stored["tours"]) == vehicles * scenario.has_stops
         and len(stored["stops"]) == vehicles * scenario.max_stops
-    )
-
-
-def _redrawn(
-    scenario: Scenario, records: Records, stored: Arrays, seed: int
-) -> tuple[np.ndarray, np.ndarray, Disruptions]:
-    """Return the requests, riders and disruptions with all that is still to come from `seed`."""
-    demand, tally = scenario.demand, stored["tally"][0]
-    is_fixed = bool(demand.requests or demand.replay_day)
-    if is_fixed and not (
-        demand.patience_s or demand.random_surges or scenario.infrastructure.random_outages
-    ):
-        raise ScenarioError(
-            f"redraw_seed is {seed}, but this scenario's requests are given or replayed, "
-            "so there is nothing to draw them from. Restore without it."
-        )
-    now_s = tally["now_s"] + INSTANT_S
-    past = Disruptions(stored["surges"], stored["outages"])
-    disruptions = past.redrawn(draw_disruptions(scenario, seed), now_s)
-    today = None
-    knows_volume = demand.volume_noise and not is_fixed and scenario.rules_version > 2
-    if knows_volume and tally["epoch_type"] != codes.AT_RESET:
-        surges = all_surges(scenario, disruptions)
-        today = draw_today(scenario, seed, stored["requests"]["time_s"], now_s, surges)
-    requests, riders = draw_demand(scenario, seed, disruptions, today)
-    # Those of this instant that await their turn in the slots are no longer to come.
-    kept = first = 0
-    if tally["epoch_type"] != codes.AT_RESET:
-        kept = max(int(np.count_nonzero(stored["requests"]["time_s"] <= now_s)), tally["issued"])
-        first = int(np.count_nonzero(requests["time_s"] <= now_s))
-    future = allocation.placed_requests(scenario, records, requests[first:])
-    requests = np.concatenate([stored["requests"][:kept], future], dtype=records.request)
-    if len(stored["riders"]):
-        return requests, np.concatenate([stored["riders"][:kept], riders[first:]]), disruptions
-    return requests, riders[first:] if not kept else riders[:0], disruptions
-
-
-def _redraw_patience(scenario: Scenario, state: State, seed: int) -> None:
-    """The riders who still wait have lasted until now, and that is all that is known of them."""
-    tally, (tours, stops, *_) = state.tally[0], state.tours
-    is_pickup = (np.arange(stops.shape[1]) < tours["count"][:, None]) & (stops["change"] > 0)
-    waiting = np.union1d(stops["request"][is_pickup], state.slots[: tally["waiting"]])
-    waited_s = tally["now_s"] + 2 * INSTANT_S - state.requests["time_s"][waiting]
-    patience_s = redraw_patience(scenario, seed, waited_s)
-    state.riders["patience_s"][waiting] = np.maximum(patience_s, waited_s)
-    ids = stops["request"] * is_pickup
-    cancels_s = (
-        state.requests["time_s"].take(ids) + state.riders["patience_s"].take(ids)
-        if len(waiting)
-        else np.inf
-    )
-    first_stop_s = np.where(tours["count"] > 0, stops["arrive_s"][:, 0], np.inf)
-    tours["next_event_s"] = np.minimum(
-        first_stop_s, np.where(is_pickup, cancels_s, np.inf).min(axis=1)
     )

@@ -7,7 +7,7 @@ import numpy as np
 from openhail_core.compiling import entry, inlined, kernel, merged
 from openhail_core.engine import events
 from openhail_core.engine.index.update import clear_index, update_dirty
-from openhail_core.engine.model import ledger, orders, posts
+from openhail_core.engine.model import ledger, market, orders, posts
 from openhail_core.engine.model.codes import is_driving_to_location
 from openhail_core.engine.model.jobs import mark_all_dirty
 from openhail_core.engine.model.orders import (
@@ -41,6 +41,7 @@ from openhail_core.scenario.clock import INSTANT_S
 from openhail_core.schema import codes
 from openhail_core.schema.codes import NONE
 from openhail_core.schema.ledger import ENERGY_LEFT
+from openhail_core.schema.records import PRICED_OUT
 
 # The fault's kind; then the epoch's type, its time, the service and reposition rewards, the
 # requests added and served, the orders rejected and the mean charge. A plain tuple is quickest.
@@ -59,7 +60,7 @@ _PREFETCHED_AHEAD = 12
 @entry
 def begin(world: World, state: State, buffer: ObservationBuffer) -> float:
     """Derive the rest of a new state from its stored part, and observe it. Returns mean charge."""
-    now_s, locations = state.tally[0]["now_s"], state.locations
+    parameters, now_s, locations = world.parameters[0], state.tally[0]["now_s"], state.locations
     changed = posts.apply_changes(state.capacity_changes, as_int(0), locations, now_s)
     state.control[0]["next_change"] = changed
     measure_reserves(world.travel, world.near_sites, locations)
@@ -74,6 +75,12 @@ def begin(world: World, state: State, buffer: ObservationBuffer) -> float:
             locations[car["target"]]["load_kw"] += car["power_kw"]
         elif car["job"] == codes.QUEUED:
             join_queue(state.fleet, state.links, locations[car["target"]], vehicle)
+    tally, people = state.tally[0], (state.requests, state.riders)
+    for index in range(tally["issued"], len(state.riders) if len(state.market.booked) else 0):
+        rider = state.riders[index]
+        if rider["fare_factor"] and rider["status"] != PRICED_OUT:
+            market.count_booking(parameters, state.market, people[0][index], rider, as_int(1))
+    market.take_bookings(parameters, tally, state.control[0], state.market, people)
     clear_index(state.index)
     mark_all_dirty(state.lists, state.links)
     update_dirty(world, state, now_s)

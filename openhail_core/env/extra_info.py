@@ -1,5 +1,6 @@
 """The keys that `info` has only on request."""
 
+import bisect
 import reprlib
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from openhail_core.errors import ScenarioError
-from openhail_core.geography.locating import zone_or_nearest
+from openhail_core.scenario.locating import zone_or_nearest
 from openhail_core.scenario.settings import Scenario
 from openhail_core.scenario.zones import Zones
 from openhail_core.schema.codes import NONE
@@ -15,7 +16,13 @@ from openhail_core.schema.codes import NONE
 if TYPE_CHECKING:
     from openhail_core.engine.episode import Episode
 
-EXTRA_INFO = ("vehicle_rewards", "requests_issued_by_zone", "requests_lost_by_zone", "request_ids")
+EXTRA_INFO = (
+    "vehicle_rewards",
+    "requests_issued_by_zone",
+    "requests_lost_by_zone",
+    "request_ids",
+    "requests_priced_out_by_zone",
+)
 
 
 def check_extra_info(keys: Collection[str] | None) -> tuple[str, ...]:
@@ -48,10 +55,14 @@ class ExtraInfo:
     def begin(self) -> None:
         self._episode.vehicle_rewards.fill(0.0)
         if self._zones:
-            requests = self._episode.state.requests
-            origins_km = np.column_stack([requests["origin_x_km"], requests["origin_y_km"]])
-            self._zone = zone_or_nearest(self._zones, origins_km)
-            self._times_s = requests["time_s"].copy()
+            state = self._episode.state
+            requests = state.requests
+            if len(state.market.zones):  # A view, since the rows of those who ask move down.
+                self._zone = state.riders["zone"]
+            else:
+                origins_km = np.column_stack([requests["origin_x_km"], requests["origin_y_km"]])
+                self._zone = zone_or_nearest(self._zones, origins_km)
+            self._priced_out = np.zeros(len(self._zones.ids), np.int64)
             self._is_counted_lost = np.zeros(len(requests), bool)
             self._issued = self._settled = 0
             self._count_by_zone(len(self._zones.ids))
@@ -90,9 +101,18 @@ class ExtraInfo:
         newly_lost = self._zone[first:issued][is_lost & ~counted]
         counted |= is_lost
         # Past its longest wait, a request has been picked up or lost for good.
-        settled_s = state.tally[0]["now_s"] - episode.scenario.demand.max_wait_s - 1.0
-        self._issued, self._settled = issued, int(self._times_s[:issued].searchsorted(settled_s))
+        demand, times_s = episode.scenario.demand, state.requests["time_s"]
+        longest_s = demand.max_wait_s + (terms.release_s if (terms := demand.booking_terms) else 0)
+        settled_s = state.tally[0]["now_s"] - longest_s - 1.0
+        # Unless traffic makes a rider late, who may then still cancel.
+        if not (episode.scenario.has_traffic and demand.has_patience):
+            self._settled = bisect.bisect_left(times_s, settled_s, first, issued)
+        self._issued, priced_out = issued, np.zeros(zones, np.int64)
+        if len(state.market.zones):
+            priced_out = state.market.zones["priced_out"] - self._priced_out
+            self._priced_out += priced_out
         return {
             "requests_issued_by_zone": np.bincount(self._zone[before:issued], minlength=zones),
             "requests_lost_by_zone": np.bincount(newly_lost, minlength=zones),
+            "requests_priced_out_by_zone": priced_out,
         }

@@ -96,7 +96,7 @@ def given_trips(scenario: Scenario, zones: Zones, start_s: float, end_s: float) 
     """Count the requests that the scenario lists, and whose ends both lie in zones."""
     trips = np.zeros((len(zones.ids), len(zones.ids)))
     if given := scenario.demand.requests:
-        time_s = np.array(given.time_s)
+        time_s = np.maximum(given.time_s, given.wanted_s or 0)
         within = (time_s >= start_s) & (time_s < end_s)
         origin, destination = (
             zones.zone_of(np.array(points_km, float).reshape(-1, 2)[within])

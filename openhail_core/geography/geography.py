@@ -91,7 +91,7 @@ class Geography:
 
     def nearest_zone_of(self, points_km: ArrayLike) -> np.ndarray:
         """Like `zone_of`, but a point outside all zones counts for the nearest. Never -1."""
-        from openhail_core.geography.locating import zone_or_nearest  # loads Numba, if it is here
+        from openhail_core.scenario.locating import zone_or_nearest  # loads Numba, if it is here
 
         points = _points("points_km", points_km)
         _check_range("points_km", points, -FARTHEST_KM, FARTHEST_KM)

@@ -5,6 +5,7 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
 from openhail_core.sampling import pattern, surges, trip_ends
 from openhail_core.sampling.checkpoints import checkpoint
@@ -14,7 +15,7 @@ from openhail_core.sampling.disruptions import (
     draw_disruptions,
     draw_volume,
 )
-from openhail_core.sampling.riders import draw_riders
+from openhail_core.sampling.riders import SLOWDOWNS, draw_riders, with_bookings
 from openhail_core.sampling.so_far import Today
 from openhail_core.sampling.streams import (
     DEMAND_STREAM,
@@ -70,7 +71,7 @@ def draw_demand(
         drawn, parties = _draw_days(scenario, seed, all_surges(scenario, disruptions), today)
         parts += drawn
     requests = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    has_riders = scenario.shows_riders or bool(demand.replay_day)
+    has_riders = scenario.has_riders or bool(demand.replay_day)
     riders = _known_riders(scenario, parts, parties) if has_riders else np.empty(0, RIDER)
     if (np.diff(requests["time_s"]) < 0).any():
         order = np.argsort(requests["time_s"], kind="stable")
@@ -78,7 +79,9 @@ def draw_demand(
     if not demand.requests:
         first, last = np.searchsorted(requests["time_s"], [horizon.start_s, horizon.end_s])
         requests, riders = requests[first:last], riders[first:last]
-    return requests, draw_riders(scenario, seed, riders) if has_riders else riders
+    if not has_riders:
+        return requests, riders
+    return with_bookings(scenario, seed, requests, draw_riders(scenario, seed, riders))
 
 
 def _known_riders(
@@ -88,13 +91,25 @@ def _known_riders(
     demand, riders = scenario.demand, np.zeros(sum(map(len, parts)), RIDER)
     riders["patience_s"] = np.nan
     if given := demand.requests:
-        for name in ("party", "patience_s"):
+        for name in ("party", "patience_s", "willingness"):
             if (values := getattr(given, name)) is not None:
                 riders[name][: len(values)] = values
+        listed = riders[: len(given.time_s)]
+        for name, factors in zip(SLOWDOWNS, np.transpose(given.traffic or []), strict=False):
+            listed[name] = factors - 1
+        if given.wanted_s:
+            listed["booked"], listed["booked_s"] = (
+                np.greater(given.wanted_s, given.time_s),
+                given.time_s,
+            )
     elif demand.replay_day:
         start = 0
         for part, recorded in zip(parts, parties, strict=True):
-            riders["party"][start : start + len(recorded)] = recorded
+            of_day = riders[start : start + len(recorded)]
+            of_day["party"] = recorded["party"]
+            if demand.bookings:
+                of_day["booked"] = recorded["lead_s"] > 0
+                of_day["booked_s"] = part["time_s"][: len(recorded)] - recorded["lead_s"]
             start += len(part)
     return riders
 
@@ -124,7 +139,7 @@ def _draw_days(
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Return the requests in parts: each day's usual ones, followed by those of its surges.
 
-    With them come each day's recorded parties, which only a replayed day has.
+    With them come each day's recorded parties and leads, which only a replayed day has.
     """
     demand, city, numbers = scenario.demand, scenario.load_city(), days_of(scenario)
     weekdays = [weekday_of(scenario, seed, day, today) for day in numbers]
@@ -164,8 +179,8 @@ def _draw_usual(
     demand, city, random = scenario.demand, scenario.load_city(), stream(seed, DEMAND_STREAM, day)
     if demand.replay_day:
         trips = _recorded_day(city, replayed_day(scenario, seed) + datetime.timedelta(day))
-        # A view of the column would keep every day's records in memory.
-        usual, parties = _replay(scenario, trips, random), trips["party"].copy()
+        # A view of the columns would keep every day's records in memory.
+        usual, parties = _replay(scenario, trips, random), repack_fields(trips[["party", "lead_s"]])
     else:
         ranks = random.random(volume)
         ranks.sort()
@@ -221,7 +236,7 @@ def _replay(scenario: Scenario, trips: np.ndarray, random: np.random.Generator) 
 
 def _given_requests(given: GivenRequests) -> np.ndarray:
     requests = np.empty(len(given.time_s), REQUEST)
-    requests["time_s"] = given.time_s
+    requests["time_s"] = np.maximum(given.time_s, given.wanted_s or 0)  # until `with_bookings`
     requests["distance_km"] = np.nan if given.distance_km is None else given.distance_km
     for end, points_km in zip(_ENDS, (given.origin_km, given.destination_km), strict=True):
         _set_end(requests, slice(None), end, np.array(points_km, float).reshape(-1, 2))

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+from typing import Any
 
 import numpy as np
 
@@ -24,19 +25,23 @@ def with_batch_slots(scenario: Scenario) -> Scenario:
     decisions = scenario.decisions
     if decisions.on_request or gives_slots(scenario):
         return scenario
-    keys = dict(decisions) | {"request_slots": max(_largest_batch(scenario), 1)}
+    keys: dict[str, Any] = dict(decisions) | {"request_slots": max(_largest_batch(scenario), 1)}
     settled = Decisions.model_construct(set(decisions.model_fields_set), **keys)
     return scenario.model_copy(update={"decisions": settled})
 
 
 def _largest_batch(scenario: Scenario) -> int:
     demand, decisions = scenario.demand, scenario.decisions
+    # Bookings are issued early, all at once at the start, and may stay in the slots for longer.
+    early_s = terms.release_s if (terms := demand.booking_terms) else 0.0
     span_s = demand.max_wait_s
     if not decisions.keep_requests:
         span_s = min(span_s, decisions.clock_s or math.inf, decisions.max_gap_s or math.inf)
+    span_s += early_s
     known, volume, rate = 0, demand.requests_per_day, 0.0
     if demand.requests:
-        known = _most_within(np.sort(demand.requests.time_s), span_s)
+        given = demand.requests
+        known = _most_within(np.sort(np.maximum(given.time_s, given.wanted_s or 0)), span_s)
     elif demand.replay_day:
         known, volume = _recorded(scenario, span_s)
     else:

@@ -65,6 +65,8 @@ def _out_of_place(scenario: Scenario) -> list[_Rule]:
             "without fleet.seats",
         ),
         (not scenario.has_stops, ["fleet.max_stops"], "without fleet.seats"),
+        (not demand.booking_terms, ["prices.per_lost_booking"], "without demand.bookings"),
+        (not scenario.has_traffic, ["prices.per_late_min"], "without travel.noise"),
         (
             demand.requests or demand.replay_day,
             ["demand.volume_noise"],
@@ -77,7 +79,9 @@ def _overruled(scenario: Scenario) -> list[_Rule]:
     demand, sites, curve = scenario.demand, scenario.infrastructure, scenario.charging
     given, types = demand.requests, scenario.fleet.types
     # Surges are drawn from the city's pattern, at the usual volume.
-    replaces = REPLACES | ({"demand.requests": []} if demand.has_surges else {})
+    replaces: dict[str, list[str]] = REPLACES | (
+        {"demand.requests": []} if demand.has_surges else {}
+    )
     drawn_posts = sites.stations or sites.charging_sites * sites.posts_per_site
     uniform = _keys("demand", "uniform_times uniform_origins uniform_destinations")
     rules: list[_Rule] = [

@@ -15,6 +15,8 @@ from openhail_core.scenario.streets import StreetNetwork
 DEFAULT_CITY = "manhattan-2018"
 # A day's expected volume is at most this many times `volume_noise` above the usual.
 MOST_VOLUME_DEVIATIONS = 5
+# The logarithm of a traffic factor is at most this many times `travel.noise` from zero.
+MOST_TRAFFIC_DEVIATIONS = 5
 
 
 class Section(BaseModel):
@@ -40,11 +42,14 @@ class Section(BaseModel):
 class Area(Section):
     x_km: q.Point
     y_km: q.Point
+    # The city's number of them, which `pinned` writes out where the observation's shape needs it.
+    zones: Annotated[q.PositiveCount | None, q.LATER_KEY] = None
 
 
 class Horizon(Section):
     start_s: q.Seconds = 0.0
     end_s: q.Seconds = 86400.0
+    burn_in_s: Annotated[q.Seconds, q.LATER_KEY] = 0.0
 
 
 class GivenRequests(Section):
@@ -57,6 +62,15 @@ class GivenRequests(Section):
     ] = None
     patience_s: Annotated[
         Annotated[tuple[q.Seconds, ...], q.FAIL_FAST, q.FROM_ARRAY] | None, q.LATER_KEY
+    ] = None
+    wanted_s: Annotated[
+        Annotated[tuple[q.Seconds, ...], q.FAIL_FAST, q.FROM_ARRAY] | None, q.LATER_KEY
+    ] = None
+    willingness: Annotated[
+        Annotated[tuple[q.Rate, ...], q.FAIL_FAST, q.FROM_ARRAY] | None, q.LATER_KEY
+    ] = None
+    traffic: Annotated[
+        Annotated[tuple[tuple[q.Rate, q.Rate], ...], q.FAIL_FAST, q.FROM_ARRAY] | None, q.LATER_KEY
     ] = None
 
 
@@ -76,9 +90,29 @@ class RandomSurges(Section):
     factor: q.Factor = 3.0
 
 
-class Patience(Section):
+class Duration(Section):
+    """Drawn evenly between its two ends."""
+
     low: q.Seconds
     high: q.Seconds
+
+
+class Bookings(Section):
+    share: q.Share = 0.0
+    lead_s: Duration = Duration(low=1800, high=14400)
+    release_s: q.Seconds = 900.0
+
+
+class Willingness(Section):
+    """Lognormal; `spread` is the standard deviation of its logarithm."""
+
+    median: q.Rate = 1.3
+    spread: q.Spread = 0.4
+
+
+class FareFactors(Section):
+    low: q.Rate = 0.5
+    high: q.Rate = 3.0
 
 
 class Demand(Section):
@@ -101,9 +135,20 @@ class Demand(Section):
         | None,
         q.LATER_KEY,
     ] = None
-    patience_s: Annotated[Patience | None, q.LATER_KEY] = None
+    patience_s: Annotated[Duration | None, q.LATER_KEY] = None
     volume_noise: Annotated[q.Share, q.LATER_KEY] = 0.0
     random_surges: Annotated[RandomSurges | None, q.LATER_KEY] = None
+    bookings: Annotated[Bookings | None, q.LATER_KEY] = None
+    willingness: Annotated[Willingness | None, q.LATER_KEY] = None
+
+    @property
+    def booking_terms(self) -> Bookings | None:
+        """None if nobody books."""
+        return self.bookings or (Bookings() if self.requests and self.requests.wanted_s else None)
+
+    @property
+    def has_willingness(self) -> bool:
+        return bool(self.willingness or (self.requests and self.requests.willingness))
 
     @property
     def replay_days(self) -> tuple[datetime.date, ...]:
@@ -199,6 +244,7 @@ class Travel(Section):
     speed_kmh_by_time: q.SpeedsByTime | Literal["city"] | None = None
     streets: Annotated[bool, q.LATER_KEY] = False
     time_factor_by_time: Annotated[q.FactorsByTime | None, q.LATER_KEY] = None
+    noise: Annotated[q.Spread | Literal["city"], q.LATER_KEY] = 0.0
 
 
 class Prices(Section):
@@ -211,6 +257,8 @@ class Prices(Section):
     per_wait_min: Annotated[q.Amount, q.LATER_KEY] = 0.0
     per_lost_request: Annotated[q.Amount, q.LATER_KEY] = 0.0
     energy_left_per_kwh: Annotated[q.Amount, q.LATER_KEY] = 0.0
+    per_lost_booking: Annotated[q.Amount | None, q.LATER_KEY] = None
+    per_late_min: Annotated[q.Amount, q.LATER_KEY] = 0.0
 
 
 class Decisions(Section):
@@ -223,6 +271,8 @@ class Decisions(Section):
     keep_requests: bool = False
     strict: bool = False
     kerbside: Annotated[bool, q.LATER_KEY] = False
+    reassign: Annotated[bool, q.LATER_KEY] = False
+    fare_factors: Annotated[FareFactors | None, q.LATER_KEY] = None
 
 
 class EngineKind(NamedTuple):
@@ -293,7 +343,28 @@ class ScenarioKeys(Section):
     @property
     def has_stops(self) -> bool:
         """Whether vehicles hold lists of stops, and not rides that are settled when assigned."""
-        return self.pools or self.demand.has_patience or self.fleet.boarding_s > 0
+        changes_rides = self.demand.booking_terms or self.decisions.reassign or self.has_traffic
+        return bool(
+            self.pools or self.demand.has_patience or self.fleet.boarding_s or changes_rides
+        )
+
+    @property
+    def has_traffic(self) -> bool:
+        return bool(self.travel.noise or (self.demand.requests and self.demand.requests.traffic))
+
+    @property
+    def has_market(self) -> bool:
+        """Whether the engine keeps prices or bookings by zone."""
+        return bool(self.demand.has_willingness or self.demand.booking_terms)
+
+    @property
+    def has_city(self) -> bool:
+        return bool(self.city or self.draws_from_city)
+
+    @property
+    def has_riders(self) -> bool:
+        """Whether every request needs a RIDER row."""
+        return self.shows_riders or self.has_market
 
     @property
     def engine_kind(self) -> EngineKind:

@@ -34,6 +34,8 @@ class Layout:
     cost_per_kwh: np.ndarray  # a daily schedule
     streets: StreetNetwork | None  # None on the plane
     street_pace: np.ndarray  # a daily schedule: an edge takes its own time over this
+    traffic_noise: float
+    market_zones: int  # Z; 0 without prices or bookings
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -82,6 +84,8 @@ def build_layout(scenario: ScenarioKeys, rules_version: int) -> Layout:
         seats=np.nan_to_num(per_vehicle("seats"), nan=np.inf),
         detour_factor=_detour_factor(scenario, rules_version),
         speed_kmh=daily_schedule(speeds, speed_kmh),
+        traffic_noise=_traffic_noise(scenario, streets),
+        market_zones=_market_zones(scenario),
         streets=streets,
         street_pace=daily_schedule(paces, 1.0),
         cost_per_kwh=daily_schedule(
@@ -96,6 +100,10 @@ def pinned_keys(scenario: ScenarioKeys, layout: Layout) -> dict[str, Any]:
     """Return the scenario's keys, with all that its layout takes from the city written out."""
     keys = scenario.to_mapping()
     keys["area"] = dict(zip(("x_km", "y_km"), layout.area_km.T.tolist(), strict=True))
+    if layout.market_zones:
+        keys["area"]["zones"] = layout.market_zones
+    if layout.traffic_noise:
+        keys["travel"]["noise"] = layout.traffic_noise
     keys["infrastructure"] |= {
         "stations": False,
         "position_km": layout.location_km.tolist(),
@@ -200,6 +208,26 @@ def _detour_factor(scenario: ScenarioKeys, rules_version: int) -> float:
     if (angle_deg := scenario.travel.grid_angle_deg) is not None and rules_version > 2:
         recorded /= grid_km_per_line_km(scenario.load_city(), angle_deg)
     return max(1.0, recorded)
+
+
+def _traffic_noise(scenario: ScenarioKeys, streets: StreetNetwork | None) -> float:
+    if (noise := scenario.travel.noise) != "city":
+        return noise
+    streets = streets or scenario.load_city().streets
+    if not streets or streets.time_spread is None:
+        raise ScenarioError(
+            "travel.noise is 'city', but the city's streets have no fit to take it from. Give a "
+            "number, such as 0.3, or fit them with openhail import-streets --trips."
+        )
+    return streets.time_spread
+
+
+def _market_zones(scenario: ScenarioKeys) -> int:
+    if not scenario.has_market:
+        return 0
+    if scenario.area and scenario.area.zones:
+        return scenario.area.zones
+    return len(scenario.load_city().zone_ids) if scenario.has_city else 1
 
 
 def _speeds_by_time(scenario: ScenarioKeys) -> dict[str, float] | None:

@@ -95,7 +95,7 @@ def _gather_keys(source: Any, folder: Path | None, depth: int = 0) -> dict[str, 
         )
     if isinstance(source, Scenario):
         city = {"city": str(source._city_folder)} if source._city_folder else {}
-        keys = source.to_mapping() | city
+        keys: dict[str, Any] = source.to_mapping() | city
         if not gives_slots(source):  # They follow from keys that may be about to change.
             del keys["decisions"]["request_slots"]
         return keys

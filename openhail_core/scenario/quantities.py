@@ -55,6 +55,7 @@ Price = Annotated[float, _number(ge=-1e9, le=1e9), NOT_A_FLAG]
 Share = Annotated[float, _number(ge=0, le=1), NOT_A_FLAG]
 PositiveShare = Annotated[float, _number(ge=1e-3, le=1), NOT_A_FLAG]
 Factor = Annotated[float, _number(ge=1, le=1000), NOT_A_FLAG]
+Spread = Annotated[float, _number(ge=0, le=1.25), NOT_A_FLAG]  # of a logarithm
 PerDay = Annotated[float, _number(ge=0, le=100), NOT_A_FLAG]
 Degrees = Annotated[float, _number(ge=-360, le=360), NOT_A_FLAG]
 Coordinate = Annotated[float, _number(ge=-1e5, le=1e5)]

@@ -85,7 +85,19 @@ def _suggest(key: str, known: Mapping[str, Any]) -> str:
 
 def _check_together(scenario: Scenario) -> None:
     _check_span("horizon", scenario.horizon)
+    horizon = scenario.horizon
+    if horizon.burn_in_s >= (length_s := horizon.end_s - horizon.start_s):
+        raise ScenarioError(
+            f"horizon.burn_in_s is {horizon.burn_in_s:g}, but the whole horizon lasts only "
+            f"{length_s:g} s. Lower it, or raise horizon.end_s."
+        )
     _check_demand(scenario.demand)
+    _check_range("decisions.fare_factors", scenario.decisions.fare_factors)
+    if scenario.decisions.fare_factors and not scenario.demand.has_willingness:
+        raise ScenarioError(
+            "decisions.fare_factors is given, but every rider would accept any price. Add "
+            "demand.willingness, such as {median: 1.3, spread: 0.4}."
+        )
     _check_pooling(scenario)
     if scenario.area:
         _check_area(scenario.area)
@@ -132,18 +144,21 @@ def _check_pooling(scenario: Scenario) -> None:
             )
 
 
+def _check_range(key: str, span: Any) -> None:
+    if span and span.low > span.high:
+        raise ScenarioError(f"{key}.low is {span.low:g}, but high is only {span.high:g}. Lower it.")
+
+
 def _check_demand(demand: Demand) -> None:
-    if (span := demand.patience_s) and span.low > span.high:
-        raise ScenarioError(
-            f"demand.patience_s.low is {span.low:g}, but high is only {span.high:g}. Lower it."
-        )
+    _check_range("demand.patience_s", demand.patience_s)
+    _check_range("demand.bookings.lead_s", demand.bookings and demand.bookings.lead_s)
     if demand.party_shares and not sum(demand.party_shares):
         raise ScenarioError("demand.party_shares are all 0. Give some size of party a share.")
     for number, surge in enumerate(demand.surges):
         _check_span(f"demand.surges[{number}]", surge)
     if given := demand.requests:
-        for name in ("origin_km", "destination_km", "distance_km", "party", "patience_s"):
-            if (column := getattr(given, name)) is not None:
+        for name, column in given:
+            if column is not None:
                 count = len(given.time_s)
                 check_length(f"demand.requests.{name}", column, count, "the number of times")
         if demand.replay_day:
@@ -154,7 +169,7 @@ def _check_demand(demand: Demand) -> None:
 
 
 def _check_area(area: Area) -> None:
-    for name, (low, high) in area:
+    for name, (low, high) in (("x_km", area.x_km), ("y_km", area.y_km)):
         if low > high:
             raise ScenarioError(f"area.{name} is [{low:g}, {high:g}]. Put the lower value first.")
 

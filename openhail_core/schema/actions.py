@@ -3,14 +3,16 @@
 import math
 import reprlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from openhail_core.errors import MalformedActionError
+from openhail_core.scenario.settings import Scenario
 
 Action = tuple[np.ndarray, np.ndarray, Any]
 
+_PARTS = ("serve", "reposition", "epoch", "routes", "reassign", "fare_factors")
 _INT64, _FLOAT64 = np.dtype(np.int64), np.dtype(np.float64)
 
 
@@ -24,7 +26,8 @@ def parse_action(
     if not isinstance(action, tuple | list) or len(action) != 3:
         raise MalformedActionError(
             f"The action is {reprlib.repr(action)}, but it should be a tuple of three: "
-            "(serve, reposition, epoch). Only a scenario with fleet.seats takes routes after them."
+            "(serve, reposition, epoch), or a mapping with such keys. Only a scenario with "
+            "fleet.seats takes routes after them."
         )
     return (
         parse_codes("serve", action[0], slots, vehicles),
@@ -33,16 +36,93 @@ def parse_action(
     )
 
 
-def split_routes(action: Any, vehicles: int, max_stops: int) -> tuple[Any, np.ndarray | None]:
-    """Return an action without its fourth part, and that part's routes as one int64 array.
+class Extras(NamedTuple):
+    """The parts of an action that only some scenarios take."""
 
-    The array has their number, and then for each its vehicle, its length and its request ids.
-    """
+    routes: dict[int, list[int]]
+    reassign: dict[int, int]
+    fare_factors: np.ndarray | None  # (Z,)
+
+
+def split_action(action: Any, scenario: Scenario) -> tuple[Any, Extras | None]:
+    """Return an action in any form as a tuple of three, and its other parts if it has any."""
+    slots, vehicles, _ = scenario.sizes
+    if isinstance(action, tuple | list) and len(action) == 4 and scenario.pools:
+        action = dict(zip(_PARTS, action, strict=False))
+    if not isinstance(action, Mapping):
+        return action, None
+    parts = {name: part for name, part in action.items() if part is not None}
+    if unknown := [name for name in action if name not in _PARTS]:
+        raise MalformedActionError(
+            f"The action has the key {reprlib.repr(unknown[0])}. Choose from: {', '.join(_PARTS)}."
+        )
+    extras = Extras(
+        parse_routes(parts.get("routes"), vehicles, scenario.max_stops),
+        _parse_reassign(parts.get("reassign", {}), scenario),
+        _parse_fare_factors(parts["fare_factors"], scenario) if "fare_factors" in parts else None,
+    )
+    if extras.routes and not scenario.pools:
+        raise MalformedActionError("The action has routes, which need fleet.seats in the scenario.")
+    orders = (
+        parts["serve"] if "serve" in parts else np.full(slots, vehicles),
+        parts["reposition"] if "reposition" in parts else np.zeros(vehicles, np.int64),
+        parts.get("epoch", -1.0),
+    )
+    return orders, extras if any(extras[:2]) or extras.fare_factors is not None else None
+
+
+def _whole(key: Any) -> Any:
+    """JSON's keys are text."""
+    return int(key) if isinstance(key, str) and key.isdecimal() and len(key) < 11 else key
+
+
+def _parse_reassign(moves: Any, scenario: Scenario) -> dict[int, int]:
+    if not isinstance(moves, Mapping):
+        raise MalformedActionError(
+            f"reassign is {reprlib.repr(moves)}, but it should map request ids to vehicles."
+        )
+    if not moves:
+        return {}
+    if not scenario.decisions.reassign:
+        raise MalformedActionError("The action has reassign, but decisions.reassign is false.")
+    vehicles, count = scenario.fleet.vehicles, len(moves)
+    if count > (most := vehicles * scenario.max_stops):
+        raise MalformedActionError(
+            f"reassign names {count} riders, but the fleet has {most} stops."
+        )
+    ids = parse_codes("reassign's ids", [*map(_whole, moves)], count, 2**31 - 1)
+    targets = parse_codes("reassign's vehicles", [*moves.values()], count, vehicles - 1)
+    return dict(zip(ids.tolist(), targets.tolist(), strict=True))
+
+
+def _parse_fare_factors(given: Any, scenario: Scenario) -> np.ndarray:
+    if not (span := scenario.decisions.fare_factors):
+        raise MalformedActionError(
+            "The action has fare_factors, but the scenario lacks decisions.fare_factors."
+        )
+    zones = scenario.layout.market_zones
+    try:
+        factors = np.broadcast_to(np.asarray(given).astype(float, casting="same_kind"), zones)
+    except (TypeError, ValueError):
+        raise MalformedActionError(
+            f"fare_factors is {reprlib.repr(given)}, but it should be one number, or one for each "
+            f"of the {zones} zones."
+        ) from None
+    # A float32 at the end of the range may lie just outside it.
+    inside = factors.clip(span.low, span.high)
+    if (outside := ~(abs(factors - inside) <= 1e-6 * inside)).any():
+        raise MalformedActionError(
+            f"fare_factors[{outside.argmax()}] is {factors[outside.argmax()]:g}, but it should be "
+            f"from {span.low:g} to {span.high:g} (decisions.fare_factors)."
+        )
+    return inside
+
+
+def split_routes(action: Any, vehicles: int, max_stops: int) -> tuple[Any, Any]:
+    """Return an action without its fourth part, and that part's routes."""
     if not isinstance(action, tuple | list) or len(action) != 4:
         return action, None
-    routes = parse_routes(action[3], vehicles, max_stops)
-    parts = [[vehicle, len(ids), *ids] for vehicle, ids in sorted(routes.items())]
-    return action[:3], np.concatenate([[len(parts)], *parts], dtype=np.int64)
+    return action[:3], parse_routes(action[3], vehicles, max_stops)
 
 
 def parse_routes(routes: Any, vehicles: int, max_stops: int) -> dict[int, list[int]]:
@@ -55,8 +135,7 @@ def parse_routes(routes: Any, vehicles: int, max_stops: int) -> dict[int, list[i
         )
     parsed: dict[int, Any] = {}
     for key, ids in routes.items():
-        # JSON's keys are text.
-        vehicle = int(key) if isinstance(key, str) and key.isdecimal() and len(key) < 10 else key
+        vehicle = _whole(key)
         if not isinstance(vehicle, int | np.integer) or not 0 <= vehicle < vehicles:
             raise MalformedActionError(
                 f"routes names the vehicle {reprlib.repr(key)}, but vehicles are numbered from 0 "

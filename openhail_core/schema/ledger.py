@@ -18,8 +18,9 @@ KINDS = (
     Kind("move", "reposition", "driving_cost"),
     Kind("electricity", "reposition", "electricity_cost"),
     Kind("energy_left", "reposition", "energy_value"),
+    Kind("lateness", "service", "late_cost"),
 )
-FARE, RIDE_DRIVING, WAIT, LOSS, MOVE, ELECTRICITY, ENERGY_LEFT = range(len(KINDS))
+FARE, RIDE_DRIVING, WAIT, LOSS, MOVE, ELECTRICITY, ENERGY_LEFT, LATENESS = range(len(KINDS))
 IS_SERVICE = tuple(kind.part == "service" for kind in KINDS)
 
 

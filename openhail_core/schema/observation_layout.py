@@ -1,11 +1,13 @@
 """An observation's fields, and the one block of memory that is copied and seen through views."""
 
+import math
 from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from openhail_core.scenario.clock import DAY_S, QUARTER_S
 from openhail_core.scenario.settings import Scenario
 
 Observation = dict[str, Any]
@@ -13,7 +15,7 @@ Observation = dict[str, Any]
 
 class Field(NamedTuple):
     dtype: str
-    shape: str  # of M slots, N vehicles, D locations, S stops and a point's 2 coordinates
+    shape: str  # of M slots, N vehicles, D locations, S stops, Z zones, K quarter-hours
     quantity: str  # whose range spaces.py gives
     needs: tuple[str, ...] = ()  # the options without which a scenario does not show it
 
@@ -70,6 +72,13 @@ FIELDS = {
     "V.stop_count": _integer("N", "stops", "stops"),
     "V.turn_node": _integer("N", "node", "stops", "nodes"),
     "stops.node": _integer("NS", "node or none", "stops", "nodes"),
+    "stops.discount": _float("NS", "money", "discounts"),
+    "fare_factors": _float("Z", "fare factor", "prices"),
+    "request.fare_factor": _float("M", "fare factor", "prices"),
+    "request.wanted_time": _float("M", "wanted time", "bookings"),
+    "stops.earliest": _float("NS", "stop time", "bookings"),
+    "bookings": _integer("ZK", "count", "bookings"),
+    "V.traffic": _float("N", "traffic factor", "traffic"),
 }
 PATHS = tuple(FIELDS)
 # Every block has room for these, so that the engine can write them without asking.
@@ -84,7 +93,19 @@ def _options(scenario: Scenario) -> dict[str, object]:
         "nodes": has_nodes,
         "riders": scenario.shows_riders,
         "stops": scenario.has_stops,
+        "discounts": scenario.pools and scenario.prices.pooling_discount,
+        "prices": scenario.demand.has_willingness,
+        "bookings": scenario.demand.booking_terms,
+        "traffic": scenario.has_traffic,
     }
+
+
+def booked_quarters(scenario: Scenario) -> int:
+    """K: how many quarter-hours of bookings the observation shows."""
+    if not (terms := scenario.demand.booking_terms):
+        return 0
+    is_drawn = not (scenario.demand.requests or scenario.demand.replay_day)
+    return math.ceil(min(terms.lead_s.high if is_drawn else DAY_S, DAY_S) / QUARTER_S) + 1
 
 
 class ObservationFormat:
@@ -92,6 +113,7 @@ class ObservationFormat:
 
     def __init__(self, scenario: Scenario) -> None:
         sizes = dict(zip("MNDS2", (*scenario.sizes, scenario.max_stops, 2), strict=True))
+        sizes |= {"Z": scenario.layout.market_zones, "K": booked_quarters(scenario)}
         options = _options(scenario)
         self.paths = tuple(
             path for path in PATHS if all(map(options.__getitem__, FIELDS[path].needs))

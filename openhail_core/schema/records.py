@@ -14,9 +14,15 @@ def record(*base: np.dtype, **kinds: str) -> np.dtype:
 
 
 REQUEST = record(f8="time_s origin_x_km origin_y_km destination_x_km destination_y_km distance_km")
-# The people behind the request with the same index. Their patience is hidden from the policy.
-RIDER = record(f8="patience_s", i4="party status")
-ALONE, SHARED, CANCELLED = range(3)
+# The people behind the request with the same index. An option that is off leaves its fields zero.
+RIDER = record(
+    f8="patience_s willingness pickup_slowdown drop_off_slowdown "  # hidden; traffic factors less 1
+    "fare_factor "  # zero until they have asked or booked
+    "booked_s early_s "  # when they booked; from their issue to their wanted time
+    "late_s",
+    i4="party status zone booked",
+)
+ALONE, SHARED, CANCELLED, PRICED_OUT = range(4)
 # One vehicle doing one thing between two times, with `load` riders on board. It drives `km` from
 # (x, y) to (to_x, to_y), and `cost` is what that driving, or the electricity, cost.
 STRETCH = record(
@@ -35,7 +41,14 @@ PLANNED_STOP = record(f8="time_s", i4="vehicle position request change")
 DECISION = record(i8="outcome", f8="decided_s driving_cost assigned_s")
 # With the fare paid, the price of its wait or its loss, the duration of the direct drive, the
 # party, and whether it shared the ride.
-OUTCOME = record(DECISION, f8="fare penalty direct_s", i4="party shared")
+OUTCOME = record(
+    DECISION,
+    f8="fare penalty direct_s "
+    "wanted_s booked_s fare_factor late_s",  # `booked_s` is NaN for a rider who did not book
+    i4="party shared",
+)
+# From `time_s` on, a zone has this fare factor.
+FARE_FACTOR = record(f8="time_s factor", i4="zone")
 
 
 @dataclass(frozen=True)
@@ -63,6 +76,7 @@ class Log:
     capacity_changes: np.ndarray  # time_s, location, posts: the outages' starts and ends so far
     ledger: np.ndarray  # ENTRY, in order of time; it ends with the jobs under way
     plans: np.ndarray  # PLANNED_STOP, in order of time and then of the stops
+    fare_factors: np.ndarray  # FARE_FACTOR: the actions' changes
     scenario: Any = field(default=None, repr=False)  # the env's, for zones and charging curves
 
     def tables(self) -> dict[str, dict[str, np.ndarray]]:

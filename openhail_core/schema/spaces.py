@@ -8,10 +8,12 @@ from gymnasium import spaces
 from openhail_core.scenario.city import bundled_cities
 from openhail_core.scenario.city_format import LONGEST_TRIP_KM
 from openhail_core.scenario.clock import HOUR_S
+from openhail_core.scenario.keys import MOST_TRAFFIC_DEVIATIONS
 from openhail_core.scenario.quantities import MOST_SEATS
 from openhail_core.scenario.settings import Scenario
 from openhail_core.scenario.travel_estimates import longest_ride
 from openhail_core.schema import codes
+from openhail_core.schema.fares import fare_for
 from openhail_core.schema.observation_layout import FIELDS, ObservationFormat
 
 
@@ -55,7 +57,18 @@ def _ranges(scenario: Scenario) -> dict[str, tuple[Any, Any]]:
     end_s = scenario.horizon.end_s
 
     drive_s += scenario.fleet.boarding_s + (demand.max_delay_s or 0.0) * scenario.pools
-    free_s = end_s + 1 + demand.max_wait_s + max(drive_s, charge_s)
+    terms, factors = demand.booking_terms, scenario.decisions.fare_factors
+    wanted_s, most_factor = (
+        end_s + 1 + (terms.release_s if terms else 0),
+        factors.high if factors else 1,
+    )
+    given = (demand.requests and demand.requests.traffic) or [(1.0, 1.0)]
+    traffic = max(np.max(given), np.exp(MOST_TRAFFIC_DEVIATIONS * layout.traffic_noise)) + 1e-9
+    if scenario.has_traffic:  # Each stop may be late.
+        drive_s *= traffic * scenario.max_stops
+    free_s = wanted_s + demand.max_wait_s + max(drive_s, charge_s)
+    line_km = np.hypot(*np.ptp(layout.bounds_km, axis=0))
+    fare = fare_for(abs(scenario.prices.base_fare), abs(scenario.prices.fare_per_km), line_km)
     last_node, prices = len(streets.node_km) - 1 if streets else 0, layout.cost_per_kwh["value"]
     return {
         "now": (0.0, end_s),
@@ -63,6 +76,11 @@ def _ranges(scenario: Scenario) -> dict[str, tuple[Any, Any]]:
         "tariff": (min(prices.min(), 0.0), max(prices.max(), 1.0)),
         "speed": (0.0, layout.speed_kmh["value"].max()),
         "issue time": (0.0, end_s + 1),
+        "wanted time": (0.0, wanted_s),
+        "fare factor": (0.0, most_factor),
+        "traffic factor": (0.0, traffic),
+        "money": (-fare * most_factor - 1, fare * most_factor + 1),
+        "count": (0, np.iinfo(np.int32).max - 1),
         "free time": (0.0, free_s),
         "stop time": (-1.0, free_s),
         # Interpolation may round a point on the area's edge to just outside it.

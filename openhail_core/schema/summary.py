@@ -42,6 +42,12 @@ class Summary:
     lost_cost: float = 0.0
     energy_value: float = 0.0  # of the change in stored energy, once the episode is over
     requests_too_large: int = 0  # parties that no vehicle has the seats for
+    requests_priced_out: int = 0  # they never ask, so they are neither issued nor lost
+    requests_booked: int = 0
+    bookings_lost: int = 0
+    requests_late: int = 0  # that have met a stop later than promised
+    late_cost: float = 0.0
+    reassignments: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

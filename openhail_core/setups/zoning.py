@@ -6,7 +6,7 @@ import numpy as np
 
 from openhail_core.env.extra_info import require_zones
 from openhail_core.errors import ScenarioError
-from openhail_core.geography.locating import zone_or_nearest
+from openhail_core.scenario.locating import zone_or_nearest
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema.batching import check_count
 

@@ -94,7 +94,11 @@ def test_exhaustive_search_comes_close_to_the_bound_and_never_passes_it():
 
 def best_of_controllers(scenario, seed):
     # insertion needs pooling, and mpc a city's zones.
-    names = ["nearest", "random"] if scenario.has_stops else set(BUILT_IN) - {"insertion", "mpc"}
+    names = (
+        ["nearest", "random"]
+        if scenario.has_stops
+        else set(BUILT_IN) - {"insertion", "mpc", "surge"}
+    )
     kerbside = make_controller("nearest", scenario, kerbside=True)
     return max(simulate(scenario, each, seed).reward for each in (kerbside, *names))
 

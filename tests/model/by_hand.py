@@ -50,12 +50,17 @@ class Episode:
         self.observation, self.info = env.reset(seed=0)
         self.reward, self.terminated = 0.0, False
 
-    def step(self, serve=(), move=None, ask_s=-1.0, routes=None):
+    def step(self, serve=(), move=None, ask_s=-1.0, routes=None, **parts):
         """`serve` lists vehicles for the first rows, and `move` maps vehicles to codes."""
         vehicles, slots = len(self.observation["V"]["Q"]), len(self.observation["request"]["time"])
         codes = [(move or {}).get(vehicle, 0) for vehicle in range(vehicles)]
         action = [*serve, *[vehicles] * (slots - len(serve))], codes, ask_s
-        step = self.env.step((*action, routes) if routes else action)
+        action = (*action, routes) if routes else action
+        if parts:
+            action = (
+                dict(zip(("serve", "reposition", "epoch", "routes"), action, strict=False)) | parts
+            )
+        step = self.env.step(action)
         self.observation, self.reward, self.terminated, _, self.info = step
         return self
 

@@ -60,10 +60,13 @@ def random_scenario(seed, vehicles=None, reach_km=None, **decisions):
     return _load(_keys(_Draws(seed, reach_km or 1 + seed % 2), vehicles, decisions))
 
 
-def mixed_scenario(seed, vehicles=None, reach_km=None, streets=None, rides=None, **decisions):
+def mixed_scenario(
+    seed, vehicles=None, reach_km=None, streets=None, rides=None, market=False, **decisions
+):
     """That scenario with the remaining options mixed in. By default, half are on streets.
 
-    `rides` is "settled" at their assignment, "in_turn" as stops without seats, or "pooled".
+    `rides` is "settled" at their assignment, "in_turn" as stops without seats, or "pooled". With
+    `market` it also has some of prices, bookings, re-assignment and traffic.
     """
     draw = _Draws(seed, reach_km or 1 + seed % 2)
     keys = _keys(draw, vehicles, decisions)
@@ -72,6 +75,8 @@ def mixed_scenario(seed, vehicles=None, reach_km=None, streets=None, rides=None,
         _add_streets(draw, keys)
     _add_prices_and_limits(draw, keys)
     _add_riders(draw, keys, rides or _RIDES[seed // 4 % len(_RIDES)])
+    if market:
+        _add_market(draw, keys)
     scenario = _load(keys)
     if scenario.travel.streets and seed % 5 < 2:
         # Hub labels, as on a large network. The engine finds them built.
@@ -111,6 +116,27 @@ def _add_riders(draw, keys, rides):
     if draw.sometimes(0.6) or (rides == "in_turn" and not fleet["boarding_s"]):
         longest_s = demand["max_wait_s"] + 64
         demand["requests"]["patience_s"] = [draw.number(0, longest_s, 32) for _ in times_s]
+
+
+def _add_market(draw, keys):
+    demand, given, has_stops = (
+        keys["demand"],
+        keys["demand"]["requests"],
+        "max_stops" in keys["fleet"],
+    )
+    times_s = given["time_s"]
+    if draw.sometimes(0.6) or not has_stops:
+        given["willingness"] = [draw.choice([0.75, 1, 1.5, 2, 4]) for _ in times_s]
+        keys["decisions"]["fare_factors"] = {"low": draw.choice([0.5, 0.5, 1.25]), "high": 2}
+    if has_stops and draw.sometimes(0.6):
+        given["time_s"] = [max(0, time_s - draw.choice([0, 64, 320, 1280])) for time_s in times_s]
+        given["wanted_s"], demand["bookings"] = times_s, {"release_s": draw.choice([0, 128, 384])}
+        keys["prices"]["per_lost_booking"] = draw.choice([None, 0, 7])
+    if has_stops and draw.sometimes(0.6):
+        factors = [0.25, 0.5, 1, 1.5, 2, 3]
+        given["traffic"] = [draw.choices(factors, k=2) for _ in times_s]
+        keys["prices"]["per_late_min"] = draw.choice([0, 2])
+    keys["decisions"]["reassign"] = has_stops and draw.sometimes(0.7)
 
 
 def _add_streets(draw, keys):
@@ -251,8 +277,35 @@ class ErraticPolicy:
         action = np.array(serve), np.array(reposition), self._epoch(observation, reckless)
         if self.gives_routes and self.draw.random() < 0.4:
             vehicles = self.draw.choices(range(len(reposition)), k=self.draw.choice([1, 1, 2]))
-            return *action, {one: self._route(observation, one, reckless) for one in vehicles}
+            action = *action, {one: self._route(observation, one, reckless) for one in vehicles}
+        if self.world.has_prices or self.world.reassigns:
+            parts = dict(zip(("serve", "reposition", "epoch", "routes"), action, strict=False))
+            return parts | self._market_orders(observation, reckless)
         return action
+
+    def _market_orders(self, observation, reckless):
+        orders, draw = {}, self.draw
+        if (span := self.world.scenario.decisions.fare_factors) and draw.random() < 0.3:
+            orders["fare_factors"] = draw.choice([span.low, span.low, 1.5, 2])
+        if not self.world.reassigns:
+            return orders
+        stops, vehicles = observation["stops"], range(len(self.world.specs))
+        waiting = stops["request"][stops["change"] > 0].tolist() + [draw.randrange(30)] * reckless
+        moves = {one: draw.choice(vehicles) for one in draw.choices(waiting, k=2 * bool(waiting))}
+        if self.gives_routes and draw.random() < 0.4:
+            orders["routes"] = self._exchange(stops["request"].tolist(), moves)
+        elif draw.random() < 0.6:
+            orders["reassign"] = moves
+        return orders
+
+    def _exchange(self, held, moves):
+        """Routes that move riders. Their old vehicles get one only sometimes."""
+        concerned = [at for at, ids in enumerate(held) if set(ids) & set(moves)]
+        chosen = {*moves.values(), *(at for at in concerned if self.draw.random() < 0.5)}
+        routes = {at: [one for one in held[at] if one >= 0 and one not in moves] for at in chosen}
+        for one, vehicle in list(moves.items()) * 2:
+            routes[vehicle].insert(self.draw.choice([0, len(routes[vehicle])]), one)
+        return routes
 
     def _route(self, observation, vehicle, reckless):
         ids = [each for each in observation["stops"]["request"][vehicle].tolist() if each >= 0]

@@ -27,6 +27,13 @@ def test_the_engine_equals_the_slow_model(seed):
     _check_episode(OpenhailEnv(scenario), slow_model(scenario), seed)
 
 
+@pytest.mark.parametrize("seed", seeds(120))
+def test_the_engine_equals_the_slow_model_with_prices_bookings_reassignment_and_traffic(seed):
+    scenario = mixed_scenario(seed, market=True)
+
+    _check_episode(OpenhailEnv(scenario), slow_model(scenario), seed)
+
+
 _SHOCKS = {
     "demand": {
         "volume_noise": 0.2,
@@ -75,7 +82,8 @@ def _check_episode(env, model, seed):
     while not terminated:
         action, saved = policy(expected), env.snapshot()
         where = f"after {action} at {model.now_s} s: "
-        _check_masks(env, model, observation, action[0], f"before {action} at {model.now_s} s: ")
+        serve = action["serve"] if isinstance(action, dict) else action[0]
+        _check_masks(env, model, observation, serve, f"before {action} at {model.now_s} s: ")
         step, expected_step = attempt(env, action), attempt(model, action)
         assert (step is None) == (expected_step is None), f"{where}only one of the two refused"
         if step is None:
@@ -123,6 +131,7 @@ def _check_books(scenario, summary, observation, earned):
     held_kwh += summary.energy_charged_kwh - summary.energy_used_kwh
     elapsed_s = observation["time"] - scenario.horizon.start_s
     costs = summary.driving_cost + summary.electricity_cost + summary.wait_cost + summary.lost_cost
+    costs += summary.late_cost
     gaps = [
         held_kwh - observation["V"]["Q"].sum(),
         earned - summary.reward,

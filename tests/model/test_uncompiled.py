@@ -34,7 +34,7 @@ def test_the_engine_passes_its_tests_without_the_compiler():
         "model/test_dispatcher_by_hand.py model/test_options_by_hand.py "
         "model/test_streets_by_hand.py model/test_log.py model/test_pooling.py "
         "model/test_stops_by_hand.py model/test_prices_and_limits_by_hand.py "
-        "model/forged_snapshots.py"
+        "model/test_market_by_hand.py model/test_market.py model/forged_snapshots.py"
     )
     quick = "not hundreds and not thousands and not manhattan and not equally_often"
     # One seed for each kind of travel with each kind of ride.

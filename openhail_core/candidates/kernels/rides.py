@@ -27,7 +27,7 @@ from openhail_core.engine.support.rows import Row
 from openhail_core.engine.support.scalars import FALSE, TRUE, as_int
 from openhail_core.engine.travel import seam
 from openhail_core.engine.world import World
-from openhail_core.geography.locating import zone_at
+from openhail_core.scenario.locating import zone_at
 from openhail_core.schema.candidates import RIDE
 from openhail_core.schema.codes import NONE
 
@@ -159,7 +159,7 @@ def _describe_inserted(
         quotes = quote_row(world, state, rider.row, FALSE, -1.0)
     else:
         tours.asked[0] = only
-        insertion.quote(world, state, Query(index, quotes, FALSE, TRUE))
+        insertion.quote(world, state, Query(index, quotes, FALSE, TRUE, math.inf))
     for position in range(quotes):
         quoted, vehicle = tours.quotes[position], as_int(tours.asked[position])
         if quoted["cost"] == math.inf:

@@ -24,8 +24,8 @@ from openhail_core.engine.support.rows import Row, TallyRow
 from openhail_core.engine.support.scalars import as_int
 from openhail_core.engine.travel import seam
 from openhail_core.engine.world import World
-from openhail_core.geography.locating import zone_map
 from openhail_core.scenario.clock import INSTANT_S
+from openhail_core.scenario.locating import zone_map
 from openhail_core.scenario.zones import NO_ZONES
 from openhail_core.schema import codes
 from openhail_core.schema.candidates import (

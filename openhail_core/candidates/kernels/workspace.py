@@ -7,7 +7,7 @@ import numpy as np
 from openhail_core.compiling import inlined
 from openhail_core.engine.state.stored import VEHICLE
 from openhail_core.engine.travel.terms import Place
-from openhail_core.geography.locating import ZoneMap, zone_at
+from openhail_core.scenario.locating import ZoneMap, zone_at
 from openhail_core.schema.records import record
 
 # The place at which a vehicle's zone was last looked up. Most have not moved since.

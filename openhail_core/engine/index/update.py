@@ -55,7 +55,7 @@ def _enter_turn(
     if tour["count"]:
         due_s = min(due_s, seam.drive_on(world.travel, tour, time_s))
     if lag_s and (tour["count"] or is_driving_to_location(car["job"])):
-        due_s = min(due_s, time_s + lag_s)
+        due_s = min(due_s, time_s + lag_s * (1.0 + min(tour["slowdown"], 0.0)))
     scan.enter(index, vehicle, car["job"], first_chance(world, vehicle, car, tour, time_s))
     return due_s
 

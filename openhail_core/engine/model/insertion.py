@@ -21,6 +21,7 @@ from openhail_core.engine.support.scalars import FALSE, TRUE, as_int
 from openhail_core.engine.travel import seam
 from openhail_core.engine.travel.terms import Drive, Place
 from openhail_core.engine.world import World
+from openhail_core.scenario.clock import INSTANT_S
 
 # Costs are rounded to multiples of this, so that equal ones tie whatever the order of their sums.
 _COST_STEP = 2.0**-24
@@ -35,6 +36,7 @@ class Query(NamedTuple):
     vehicles: int
     only_best: bool  # leave out a vehicle that costs no less than an earlier one
     keeps_reserve: bool
+    below: float  # with `only_best`, leave out any that costs this much
 
 
 class _Trip(NamedTuple):
@@ -60,18 +62,21 @@ def quote(world: World, state: State, query: Query) -> None:
     """Fill `tours.quotes`, in the order of `tours.asked`. Infinite means infeasible."""
     travel, tours, now_s = world.travel, state.tours, state.tally[0]["now_s"]
     request, party = state.requests[query.request], as_int(state.riders[query.request]["party"])
-    stops.write_stop(world, request, query.request, party, tours.new_stops[0])
-    stops.write_stop(world, request, query.request, -party, tours.new_stops[1])
+    stops.write_party(world, state, query.request, TRUE, tours.new_stops[0])
+    stops.write_party(world, state, query.request, FALSE, tours.new_stops[1])
     pools, origin = world.parameters[0]["pools"], seam.origin_of(travel, request)
-    to_pickup = seam.effort_between(travel, now_s, tours.new_stops[0]["latest_s"]) + _ROUNDING
+    pickup_by_s = stops.limit_s(tours.new_stops[0])
+    to_pickup = seam.effort_between(travel, now_s, pickup_by_s) + _ROUNDING
     to_drop_off = math.inf
     if pools:
-        to_drop_off = seam.effort_between(travel, now_s, tours.new_stops[1]["latest_s"]) + _ROUNDING
+        to_drop_off = (
+            seam.effort_between(travel, now_s, stops.limit_s(tours.new_stops[1])) + _ROUNDING
+        )
     trip = _Trip(
         origin, seam.destination_of(travel, request), seam.trip_of(travel, request), to_drop_off
     )
 
-    bound, following = math.inf, request_after(state.requests, query.request)
+    bound, following = query.below, request_after(state.requests, query.request)
     for position in range(query.vehicles):
         seam.prefetch_ways_from(travel, following, position)
         ahead = np.uint64(tours.asked[min(position + _PREFETCHED_AHEAD, query.vehicles - 1)])
@@ -96,6 +101,12 @@ def quote(world: World, state: State, query: Query) -> None:
             seam.least_effort(travel, time_s - now_s),
             seam.driven_effort(travel, tour, now_s),
         )
+        # Light traffic on its leg could bring a vehicle in time that is not in reach from its turn.
+        haste = min(tour["slowdown"], 0.0) if first < count else 0.0
+        if haste:
+            reach_s = seam.arrival_s(travel, time_s, seam.effort_to(travel, place, origin))
+            if reach_s > pickup_by_s + INSTANT_S:
+                continue
 
         while True:
             approach = seam.effort_to(travel, place, origin)
@@ -118,8 +129,8 @@ def quote(world: World, state: State, query: Query) -> None:
                 )
             if first == count:
                 break
-            gone, room, driven = gone + leg, room - planned[np.uint64(first)]["change"], 0.0
-            first += 1
+            gone, room = gone + leg * (1.0 + haste), room - planned[np.uint64(first)]["change"]
+            first, driven, haste = first + 1, 0.0, 0.0
 
 
 @inlined
@@ -153,6 +164,7 @@ def _try_drop_offs(
             if kind == FEASIBLE:
                 quoted["cost"], quoted["first"], quoted["second"], bound = cost, first, second, cost
                 quoted["pickup_s"] = state.tours.draft[first]["arrive_s"]
+                quoted["reach_s"] = quoted["pickup_s"] - state.tours.draft[first]["idle_s"]
         if second == count:
             break
         # Take the rider along to this stop.
@@ -199,7 +211,7 @@ def insert(world: World, state: State, vehicle: int, row: int, keeps_reserve: bo
     """Give a vehicle the request in a row, if that is feasible."""
     index, tours = state.slots[row], state.tours
     tours.asked[0] = vehicle
-    quote(world, state, Query(index, as_int(1), TRUE, keeps_reserve))
+    quote(world, state, Query(index, as_int(1), TRUE, keeps_reserve, math.inf))
     quoted = tours.quotes[0]
     if quoted["cost"] == math.inf:
         return Fault(NO_INSERTION, vehicle, row, 1.0 * quoted["lacks_energy"])

@@ -30,6 +30,11 @@ def wait_cost(parameters: ParameterRow, wait_s: float) -> float:
 
 
 @inlined
+def loss_cost(parameters: ParameterRow, is_booked: bool) -> float:
+    return parameters["per_lost_booking"] if is_booked else parameters["per_lost_request"]
+
+
+@inlined
 def job_cost(
     parameters: ParameterRow, spec: SpecRow, car: VehicleRow, km: float, reached: Free
 ) -> float:

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from openhail_core.compiling import inlined, kernel, merged
-from openhail_core.engine.model import ledger
-from openhail_core.engine.model.pricing import fare
+from openhail_core.engine.model import ledger, market
+from openhail_core.engine.model.pricing import fare, loss_cost
+from openhail_core.engine.model.vehicles import wanted_s
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.support.prefetch import prefetch_row
 from openhail_core.engine.support.rows import ParameterRow, RequestRow, Row
@@ -35,11 +36,18 @@ def update_slots(parameters: ParameterRow, state: State) -> None:
 
     # Those that find no slot wait for the next epoch, at this same instant, if one will come.
     in_turn = parameters["shows_in_turn"] and tally["epoch_type"] != codes.AT_HORIZON
-    issued, new = first, 0
-    while issued < len(requests) and requests[issued]["time_s"] <= until_s:
-        if in_turn and new == len(slots):
+    issued, new, control, people = first, 0, state.control[0], (requests, riders)
+    if len(state.market.booking_order):
+        market.take_bookings(parameters, tally, control, state.market, people)
+    while not (in_turn and new == len(slots)):
+        factor = 1.0
+        if len(state.market.zones):
+            if not market.bring_next(parameters, tally, control, state.market, people, issued):
+                break
+            factor = riders[issued]["fare_factor"]
+        elif issued == len(requests) or requests[issued]["time_s"] > until_s:
             break
-        open_ride(rides[issued], fare(parameters, requests[issued]))
+        open_ride(rides[issued], factor * fare(parameters, requests[issued]))
         new += _leaves_s(parameters, requests, riders, issued) > until_s
         issued += 1
     shown = min(new, len(slots))
@@ -89,7 +97,8 @@ def open_ride(ride: Row, ride_fare: float) -> None:
 
 @kernel
 def book_loss(parameters: ParameterRow, state: State, index: int) -> None:
-    ledger.book(state, LOSS, NONE, index, -parameters["per_lost_request"])
+    is_booked = len(state.riders) > 0 and state.riders[index]["booked"] > 0
+    ledger.book(state, LOSS, NONE, index, -loss_cost(parameters, is_booked))
 
 
 @inlined
@@ -98,7 +107,7 @@ def _leaves_s(
 ) -> float:
     """When a request that has no vehicle is lost: its deadline, or the end of its patience."""
     patience_s = riders[index]["patience_s"] if len(riders) else math.inf
-    return requests[index]["time_s"] + min(parameters["max_wait_s"], patience_s)
+    return wanted_s(requests[index]) + min(parameters["max_wait_s"], patience_s)
 
 
 @inlined

@@ -28,6 +28,7 @@ from openhail_core.engine.model.vehicles import (
     can_spare,
     direct_arrival_s,
     free_state,
+    wanted_s,
 )
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.support.rows import (
@@ -92,12 +93,45 @@ def write_stop(world: World, request: RequestRow, index: int, change: int, stop:
     """Make `stop` the pickup of a request if `change` is above zero, and else its drop-off."""
     travel, parameters = world.travel, world.parameters[0]
     stop["request"], stop["change"], stop["leg_km"] = index, change, math.nan
+    stop["arrive_s"] = stop["earliest_s"] = 0.0
     if change > 0:
         seam.put_place(travel, stop, seam.origin_of(travel, request))
-        stop["latest_s"] = request["time_s"] + parameters["max_wait_s"]
+        stop["latest_s"] = wanted_s(request) + parameters["max_wait_s"]
+        stop["earliest_s"] = wanted_s(request) if request["early_s"] else 0.0
     else:
         seam.put_place(travel, stop, seam.destination_of(travel, request))
         stop["latest_s"] = direct_arrival_s(travel, request) + parameters["max_delay_s"]
+
+
+@inlined
+def write_party(world: World, state: State, index: int, is_pickup: bool, stop: StopRow) -> None:
+    """Like `write_stop`. A rider who has a vehicle brings the time that is planned for them."""
+    party, ride = as_int(state.riders[index]["party"]), state.rides[index]
+    write_stop(world, state.requests[index], index, party if is_pickup else -party, stop)
+    if ride["vehicle"] != NONE:
+        stop["arrive_s"] = ride["pickup_s"] if is_pickup else ride["drop_off_s"]
+
+
+@inlined
+def limit_s(stop: StopRow) -> float:
+    """How late a stop may be: its promise, or its planned time if traffic has made that later."""
+    return stop["arrive_s"] if stop["arrive_s"] > stop["latest_s"] + INSTANT_S else stop["latest_s"]
+
+
+@inlined
+def time_stop(travel: Travel, stop: StopRow, start_s: float, slowdown: float) -> None:
+    reach_s = seam.arrival_s(travel, start_s, stop["leg_effort"] * (1.0 + slowdown))
+    stop["arrive_s"] = max(reach_s, stop["earliest_s"])
+    stop["idle_s"] = stop["arrive_s"] - reach_s
+
+
+@inlined
+def _keeps_its_leg(tour: TourRow, stops: np.ndarray, draft: np.ndarray, length: int) -> bool:
+    """Whether the draft begins with the stop that the vehicle is driving to."""
+    is_same = (draft[0]["request"] == stops[0]["request"]) & (
+        draft[0]["change"] == stops[0]["change"]
+    )
+    return (tour["count"] > 0) & (length > 0) & is_same
 
 
 @kernel
@@ -120,15 +154,17 @@ def judge_draft(
         added_km -= stops[position]["leg_km"]
 
     fault = Fault(FEASIBLE, vehicle, NONE, 0.0)
+    slowdown = tour["slowdown"] if _keeps_its_leg(tour, stops, draft, length) else 0.0
     for position in range(first, length):
         stop = draft[position]
         start, place = place, seam.place_of(travel, stop)
         if math.isnan(stop["leg_km"]):
             stop["leg_km"], stop["leg_effort"] = seam.drive(travel, start, place)
-        stop["arrive_s"] = seam.arrival_s(travel, time_s, stop["leg_effort"])
+        latest_s = limit_s(stop)
+        time_stop(travel, stop, time_s, 0.0 if position else slowdown)
         time_s, load = leaves_s(parameters, stop), load + stop["change"]
         added_km += stop["leg_km"]
-        late_s, request = stop["arrive_s"] - stop["latest_s"], as_int(stop["request"])
+        late_s, request = stop["arrive_s"] - latest_s, as_int(stop["request"])
         if fault.kind == FEASIBLE and late_s > INSTANT_S:
             kind = BROKEN_WAIT if stop["change"] > 0 else BROKEN_DELAY
             fault = Fault(kind, vehicle, request, late_s)
@@ -157,7 +193,7 @@ def _final_kwh(car: VehicleRow, tour: TourRow, turn: Free) -> float:
 def count_ride(world: World, state: State, vehicle: int, index: int, sign: int) -> None:
     """Add a request to the totals as served by a vehicle, or with a sign of -1 take it back.
 
-    It counts as picked up at its issue and driven directly, until `adopt_draft` knows better.
+    It counts as picked up at its wanted time and driven directly, until `adopt_draft` knows better.
     """
     tally, request, ride = state.tally[0], state.requests[index], state.rides[index]
     direct_s = direct_arrival_s(world.travel, request)
@@ -165,12 +201,12 @@ def count_ride(world: World, state: State, vehicle: int, index: int, sign: int) 
     tally["served"] += sign
     tally["direct_km"] += sign * request["distance_km"]
     if sign < 0:
-        wait_s = ride["pickup_s"] - request["time_s"]
+        wait_s = ride["pickup_s"] - wanted_s(request)
         tally["wait_s"] -= wait_s
         tally["delay_s"] -= ride["drop_off_s"] - direct_s
         ledger.book(state, WAIT, vehicle, index, wait_cost(world.parameters[0], wait_s))
     ride["vehicle"] = vehicle if sign > 0 else NONE
-    ride["pickup_s"], ride["drop_off_s"] = request["time_s"], direct_s
+    ride["pickup_s"], ride["drop_off_s"] = wanted_s(request), direct_s
 
 
 @kernel
@@ -190,21 +226,12 @@ def adopt_draft(world: World, state: State, plan: Draft, added_km: float, cause:
             close_leg(world, state, vehicle, turn, seam.driven_km(travel, tour, tally["now_s"]))
         seam.put_place(travel, tour, turn.place)
         tour["start_s"], tour["energy_kwh"] = turn.time_s, turn.energy_kwh
+        if parameters["has_traffic"] and not _keeps_its_leg(tour, stops, state.tours.draft, length):
+            tour["slowdown"], tour["hides_traffic"] = 0.0, length > 0
 
-    waited_s = 0.0
     for position in range(first, length):
-        stop = stops[position] = state.tours.draft[position]
-        ride = state.rides[stop["request"]]
-        if stop["change"] > 0:
-            later_s = stop["arrive_s"] - ride["pickup_s"]
-            waited_s += later_s
-            if parameters["per_wait_min"]:
-                ledger.book(state, WAIT, vehicle, stop["request"], -wait_cost(parameters, later_s))
-            ride["pickup_s"] = stop["arrive_s"]
-        else:
-            tally["delay_s"] += stop["arrive_s"] - ride["drop_off_s"]
-            ride["drop_off_s"] = stop["arrive_s"]
-    tally["wait_s"] += waited_s
+        stops[position] = state.tours.draft[position]
+    note_times(parameters, state, vehicle, stops[first:length])
     ledger.book(state, RIDE_DRIVING, vehicle, cause, -driving_cost(parameters, added_km))
     if len(state.logs.plans):
         _log_plan(state.logs.plans, state.control[0], tally["now_s"], vehicle, stops[:length])
@@ -217,8 +244,27 @@ def adopt_draft(world: World, state: State, plan: Draft, added_km: float, cause:
         if first == 0:
             seam.set_out(travel, tour, seam.place_of(travel, stops[0]), stops[0]["leg_km"])
     serve_until(travel, car, end)
-    measure_slack(travel, parameters, stops, length)
+    measure_slack(travel, parameters, tour, stops)
     schedule_tour(tour, stops, state.requests, state.riders, parameters)
+
+
+@kernel
+def note_times(parameters: ParameterRow, state: State, vehicle: int, stops: np.ndarray) -> None:
+    """Give the rides of these stops their new times, and book the change in their waits."""
+    tally, waited_s = state.tally[0], 0.0
+    for stop in stops:
+        ride = state.rides[stop["request"]]
+        if stop["change"] > 0:
+            later_s = stop["arrive_s"] - ride["pickup_s"]
+            waited_s += later_s
+            ride["pickup_s"] = stop["arrive_s"]
+            if parameters["per_wait_min"]:
+                index = as_int(stop["request"])
+                ledger.book(state, WAIT, vehicle, index, -wait_cost(parameters, later_s))
+        else:
+            tally["delay_s"] += stop["arrive_s"] - ride["drop_off_s"]
+            ride["drop_off_s"] = stop["arrive_s"]
+    tally["wait_s"] += waited_s
 
 
 @kernel
@@ -233,16 +279,25 @@ def _log_plan(log: np.ndarray, control: Row, now_s: float, vehicle: int, stops: 
 
 
 @kernel
-def measure_slack(travel: Travel, parameters: ParameterRow, stops: np.ndarray, length: int) -> None:
-    slack = math.inf
+def measure_slack(
+    travel: Travel, parameters: ParameterRow, tour: TourRow, stops: np.ndarray
+) -> None:
+    # A detour may also use up the time spent standing, and that of traffic on a leg it displaces.
+    slack, length = math.inf, as_int(tour["count"])
+    spare = _SLACK_SPARE + (max(tour["slowdown"], 0.0) * stops[0]["leg_effort"] if length else 0.0)
+    for stop in stops[:length]:
+        if stop["idle_s"]:
+            spare += seam.effort_between(
+                travel, stop["arrive_s"] - stop["idle_s"], stop["arrive_s"]
+            )
     for position in range(length - 1, -1, -1):
         stop = stops[position]
         if stop["change"] > 0 and parameters["boarding_s"] > 0.0:
             # Moved to a slower time of day, boarding would take up less of the later stops' slack.
             slack += seam.effort_between(travel, stop["arrive_s"], leaves_s(parameters, stop))
         if stop["latest_s"] < math.inf:
-            slack = min(slack, seam.effort_between(travel, stop["arrive_s"], stop["latest_s"]))
-        stop["slack"] = slack + abs(slack) * _SLACK_SHARE + _SLACK_SPARE
+            slack = min(slack, seam.effort_between(travel, stop["arrive_s"], limit_s(stop)))
+        stop["slack"] = slack + abs(slack) * _SLACK_SHARE + spare
 
 
 @kernel
@@ -263,12 +318,30 @@ def schedule_tour(
 def cancel_time_s(stop: StopRow, requests: np.ndarray, riders: np.ndarray) -> float:
     if stop["change"] <= 0:
         return math.inf
-    return requests[stop["request"]]["time_s"] + riders[stop["request"]]["patience_s"]
+    return wanted_s(requests[stop["request"]]) + riders[stop["request"]]["patience_s"]
 
 
 @inlined
 def activity_with(load: int) -> int:
     return codes.IS_CARRYING if load else codes.IS_PICKING_UP
+
+
+@kernel
+def log_leg(
+    log: np.ndarray,
+    count: int,
+    labels: Labels,
+    stop: StopRow,
+    ends: tuple[Free, Free],
+    km: float,
+    cost: float,
+) -> int:
+    """Log the way to a stop, and apart from it any time that an early vehicle stands there."""
+    start, end = ends
+    reach_s = stop["arrive_s"] - stop["idle_s"] if stop["idle_s"] else math.inf
+    there = Free(end.place, min(max(reach_s, start.time_s), end.time_s), end.energy_kwh)
+    count = accounts.log_stretch(log, count, labels, start, there, km, cost)
+    return accounts.log_stretch(log, count, labels, there, end, 0.0, 0.0)
 
 
 @kernel
@@ -282,8 +355,9 @@ def close_leg(world: World, state: State, vehicle: int, reached: Free, km: float
     if len(log):
         labels = Labels(vehicle, activity_with(load), NONE, request, load)
         cost, logged = driving_cost(world.parameters[0], km), control["logged"]
-        logged["stretches"] = accounts.log_stretch(
-            log, logged["stretches"], labels, start, reached, km, cost
+        stop = state.tours.stops[vehicle, 0]
+        logged["stretches"] = log_leg(
+            log, logged["stretches"], labels, stop, (start, reached), km, cost
         )
     seam.put_place(world.travel, tour, reached.place)
     tour["start_s"], tour["energy_kwh"] = reached.time_s, reached.energy_kwh

@@ -3,15 +3,14 @@
 import math
 
 from openhail_core.compiling import inlined, kernel, specialised
-from openhail_core.engine.model import ledger, stops
-from openhail_core.engine.model.codes import is_driving_to_location, move_code
-from openhail_core.engine.model.jobs import start_leg
+from openhail_core.engine.model import ledger, removal, stops, traffic
 from openhail_core.engine.model.requests import book_loss
-from openhail_core.engine.model.stops import Draft
-from openhail_core.engine.model.vehicles import ROUNDING_KWH, Free, job_start
+from openhail_core.engine.model.vehicles import Free, wanted_s
 from openhail_core.engine.state.derived import State, Tours
+from openhail_core.engine.support import work_lists
 from openhail_core.engine.support.prefetch import prefetch_row
-from openhail_core.engine.support.scalars import FALSE, as_int
+from openhail_core.engine.support.scalars import as_int
+from openhail_core.engine.support.work_lists import DIRTY
 from openhail_core.engine.travel import seam
 from openhail_core.engine.travel.seam import Travel
 from openhail_core.engine.world import World
@@ -45,6 +44,20 @@ def _handle_events(tours: Tours, world: World, state: State, vehicle: int) -> No
 
 
 @inlined
+def _begin_legs(tours: Tours, world: World, state: State) -> None:
+    """Only a dirty vehicle can have a new leg."""
+    for position in range(work_lists.length(state.lists, DIRTY)):
+        vehicle = work_lists.item(state.lists, DIRTY, position)
+        if tours.tours[vehicle]["hides_traffic"]:
+            traffic.begin_leg(world, state, vehicle)
+
+
+@inlined
+def _no_legs(tours: None, world: World, state: State) -> None:
+    pass
+
+
+@inlined
 def _never_s(tours: None, vehicle: int) -> float:
     return math.inf
 
@@ -62,6 +75,7 @@ def _no_events(tours: None, world: World, state: State, vehicle: int) -> None:
 # Each takes `state.tours` first, which is None in a scenario without stops.
 next_event_s = specialised(Tours, _next_event_s, _never_s)
 prefetch_tour = specialised(Tours, _prefetch, _nothing)
+begin_legs = specialised(Tours, _begin_legs, _no_legs)
 handle_events = specialised(Tours, _handle_events, _no_events)
 
 
@@ -79,12 +93,15 @@ def _make_stop(world: World, state: State, vehicle: int) -> None:
     tour["driven_km"] = 0.0
     tour["load"] += stop["change"]
     if stop["change"] > 0:
-        wait_s = stop["arrive_s"] - state.requests[stop["request"]]["time_s"]
+        wait_s = stop["arrive_s"] - wanted_s(state.requests[stop["request"]])
         tally["max_wait_s"] = max(tally["max_wait_s"], wait_s)
         if world.parameters[0]["boarding_s"] > 0.0:
             boarded = Free(place, stops.leaves_s(world.parameters[0], stop), energy_kwh)
             stops.close_leg(world, state, vehicle, boarded, 0.0)
     tour["count"] -= 1
+    if world.parameters[0]["has_traffic"]:
+        traffic.note_lateness(world.parameters[0], state, vehicle, stop)
+        tour["slowdown"], tour["hides_traffic"] = 0.0, tour["count"] > 0
     for position in range(tour["count"]):
         planned[position] = planned[position + 1]
     if tour["count"]:
@@ -113,38 +130,18 @@ def _note_sharing(world: World, state: State, vehicle: int) -> None:
 @kernel
 def _cancel_one(world: World, state: State, vehicle: int) -> None:
     """Remove the stops of the first rider whose patience has run out."""
-    tally, car, tour = state.tally[0], state.fleet[vehicle], state.tours.tours[vehicle]
-    planned, draft = state.tours.stops[vehicle], state.tours.draft
-    index = first = as_int(codes.NONE)
-    length, follows_gap = as_int(0), False
-    for position in range(tour["count"]):
-        cancels_s = stops.cancel_time_s(planned[position], state.requests, state.riders)
+    tally, index = state.tally[0], as_int(codes.NONE)
+    for stop in state.tours.stops[vehicle, : state.tours.tours[vehicle]["count"]]:
+        cancels_s = stops.cancel_time_s(stop, state.requests, state.riders)
         if index == codes.NONE and cancels_s <= tally["now_s"] + INSTANT_S:
-            index, first = as_int(planned[position]["request"]), position
-        if planned[position]["request"] != index:
-            draft[length] = planned[position]
-            if follows_gap:
-                draft[length]["leg_km"] = math.nan
-            length += 1
-        follows_gap = planned[position]["request"] == index
+            index = as_int(stop["request"])
     if index == codes.NONE:
         return
     stops.count_ride(world, state, vehicle, index, as_int(-1))
     state.riders[index]["status"] = records.CANCELLED
     tally["cancelled"] += 1
     book_loss(world.parameters[0], state, index)
-
-    job, target = car["job"], as_int(car["target"])
-    plan = Draft(vehicle, length, first)
-    _, added_km = stops.judge_draft(world, state, plan, FALSE)
-    stops.adopt_draft(world, state, plan, added_km, index)
+    removal.adopt_shorter(world, state, removal.draft_without(state.tours, vehicle, index), index)
     if len(state.logs.decisions):
         decision = state.logs.decisions[index]
         decision["assigned_s"], decision["decided_s"] = decision["decided_s"], tally["now_s"]
-    if is_driving_to_location(job):
-        free = job_start(world.travel, car)
-        km = seam.distance_km(
-            world.travel, free.place, seam.place_of(world.travel, state.locations[target])
-        )
-        if free.energy_kwh - km * world.specs[vehicle]["kwh_per_km"] >= -ROUNDING_KWH:
-            start_leg(world, state, vehicle, free, move_code(target, job == codes.GOING_TO_CHARGE))

@@ -6,7 +6,13 @@ from typing import NamedTuple
 from openhail_core.compiling import inlined
 from openhail_core.engine.model.charging import charged_to_kwh
 from openhail_core.engine.model.codes import is_driving_to_location
-from openhail_core.engine.support.rows import ParameterRow, RequestRow, SpecRow, VehicleRow
+from openhail_core.engine.support.rows import (
+    ParameterRow,
+    RequestRow,
+    SpecRow,
+    VehicleRow,
+    optional_field,
+)
 from openhail_core.engine.travel import seam
 from openhail_core.engine.travel.seam import Travel
 from openhail_core.engine.travel.terms import Place
@@ -18,6 +24,7 @@ from openhail_core.schema import codes
 SPARE_KWH = 0.001
 # Rounding must not turn a drive that exactly empties the battery into a refusal.
 ROUNDING_KWH = 1e-9
+_early_s, _ = optional_field("early_s")
 
 
 class Free(NamedTuple):
@@ -69,14 +76,20 @@ def activity_of(job: int) -> int:
 
 
 @inlined
+def wanted_s(request: RequestRow) -> float:
+    """The earliest pickup, from which the wait counts: the issue, unless the rider has booked."""
+    return request["time_s"] + _early_s(request)
+
+
+@inlined
 def latest_pickup_s(parameters: ParameterRow, request: RequestRow) -> float:
-    return request["time_s"] + parameters["max_wait_s"] + INSTANT_S
+    return wanted_s(request) + parameters["max_wait_s"] + INSTANT_S
 
 
 @inlined
 def direct_arrival_s(travel: Travel, request: RequestRow) -> float:
-    """When the riders would arrive if they could set out the moment that they ask."""
-    return seam.arrival_s(travel, request["time_s"], seam.trip_of(travel, request).effort)
+    """When the riders would arrive if they could set out at their wanted time."""
+    return seam.arrival_s(travel, wanted_s(request), seam.trip_of(travel, request).effort)
 
 
 @inlined

@@ -3,19 +3,20 @@
 import numpy as np
 
 from openhail_core.compiling import entry
-from openhail_core.engine.model.vehicles import direct_arrival_s
+from openhail_core.engine.model.vehicles import direct_arrival_s, wanted_s
 from openhail_core.engine.output.totals import settle
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.state.logbook import new_decisions
 from openhail_core.engine.support.rows import convert
 from openhail_core.engine.world import World
+from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import codes, ledger
 from openhail_core.schema.records import CANCELLED, ENTRY, OUTCOME, REQUEST, SHARED, Log, record
 
 _RIDE = record(i4="vehicle previous", f8="pickup_s drop_off_s")
 
 
-def read_log(world: World, state: State) -> Log:
+def read_log(scenario: Scenario, world: World, state: State, fare_factors: np.ndarray) -> Log:
     issued, logged, logs = state.tally[0]["issued"], state.control[0]["logged"], state.logs
     if logged["stretches"] > len(logs.stretches):
         raise RuntimeError("A step that could not pause logged more than there was room for.")
@@ -31,6 +32,8 @@ def read_log(world: World, state: State) -> Log:
         capacity_changes=state.capacity_changes[: state.control[0]["next_change"]].copy(),
         ledger=np.concatenate([logs.ledger[: logged["ledger"]], _entries_of(under_way, state)]),
         plans=logs.plans[: logged["plans"]].copy(),
+        fare_factors=fare_factors,
+        scenario=scenario,
     )
 
 
@@ -40,11 +43,16 @@ def read_outcomes(world: World, state: State, first: int = 0) -> np.ndarray:
     rows = slice(first, tally["issued"])
     requests, served = state.requests[rows], state.rides["vehicle"][rows] != codes.NONE
     outcomes = convert(decisions[rows] if len(decisions) else new_decisions(len(requests)), OUTCOME)
-    _fill_direct_times(world, requests, outcomes)
+    _fill_times(world, requests, outcomes)
     outcomes["fare"] = np.where(served, state.rides["fare"][rows], 0.0)
     outcomes["party"], outcomes["penalty"] = 1, state.rides["penalty"][rows]
     outcomes["outcome"][served] = codes.SERVED
+    outcomes["booked_s"], outcomes["fare_factor"] = np.nan, 1.0
     if len(riders := state.riders[rows]):
+        outcomes["late_s"] = riders["late_s"]
+        if len(state.market.zones):
+            outcomes["fare_factor"] = riders["fare_factor"]
+            outcomes["booked_s"] = np.where(riders["booked"], riders["booked_s"], np.nan)
         outcomes["party"], outcomes["shared"] = riders["party"], riders["status"] == SHARED
         outcomes["outcome"][riders["status"] == CANCELLED] = codes.CANCELLED
     outcomes["driving_cost"][~served & np.isnan(outcomes["assigned_s"])] = 0.0
@@ -64,10 +72,11 @@ def read_outcomes(world: World, state: State, first: int = 0) -> np.ndarray:
 
 
 @entry
-def _fill_direct_times(world: World, requests: np.ndarray, outcomes: np.ndarray) -> None:
+def _fill_times(world: World, requests: np.ndarray, outcomes: np.ndarray) -> None:
     for index in range(len(requests)):
-        request = requests[index]
-        outcomes[index]["direct_s"] = direct_arrival_s(world.travel, request) - request["time_s"]
+        request, outcome = requests[index], outcomes[index]
+        outcome["wanted_s"] = wanted_s(request)
+        outcome["direct_s"] = direct_arrival_s(world.travel, request) - wanted_s(request)
 
 
 def _entries_of(under_way: np.ndarray, state: State) -> np.ndarray:

@@ -10,12 +10,13 @@ import numpy as np
 from openhail_core.compiling import inlined, kernel, specialised
 from openhail_core.engine.model import rides
 from openhail_core.engine.model.codes import has_end, is_driving_to_location
-from openhail_core.engine.model.vehicles import free_state
+from openhail_core.engine.model.market import quarter_of
+from openhail_core.engine.model.vehicles import free_state, wanted_s
 from openhail_core.engine.output import stops
 from openhail_core.engine.state.buffer import ObservationBuffer, put_point, raise_to
 from openhail_core.engine.state.derived import State, Tours
 from openhail_core.engine.support.flag_scan import list_flagged
-from openhail_core.engine.support.rows import VehicleRow
+from openhail_core.engine.support.rows import ParameterRow, VehicleRow
 from openhail_core.engine.support.scalars import as_int
 from openhail_core.engine.support.schedules import value_in_force
 from openhail_core.engine.travel import seam
@@ -102,6 +103,8 @@ def observe(world: World, state: State, buffer: ObservationBuffer, changed: int)
         index = state.slots[row] if row < tally["waiting"] else NONE
         integers[at["request.id"] + row] = index
         integers[at["request.party"] + row] = 0 if index == NONE else state.riders[index]["party"]
+    if len(state.market.zones):
+        _observe_market(parameters, state, buffer)
     _observe_stops(state.tours, world, state, buffer, changed)
 
     for index in range(len(state.locations)):
@@ -143,6 +146,26 @@ def observe(world: World, state: State, buffer: ObservationBuffer, changed: int)
     raise_to(floats[at["V.time"] : at["V.time"] + vehicles], now_s)
     raise_to(floats[at["V.t_dest"] : at["V.t_dest"] + vehicles], now_s)
     return quick_sum(buffer.soc) / vehicles
+
+
+@kernel
+def _observe_market(parameters: ParameterRow, state: State, buffer: ObservationBuffer) -> None:
+    (zones, _, booked), tally, at = state.market, state.tally[0], buffer.offsets[0]
+    for zone in range(len(zones) if at["fare_factors"] != NONE else 0):
+        buffer.floats[at["fare_factors"] + zone] = zones[zone]["fare_factor"]
+    for row in range(len(state.slots)):
+        factor, time_s = 0.0, parameters["end_s"] + 1.0
+        if row < tally["waiting"]:
+            index = state.slots[row]
+            factor, time_s = state.riders[index]["fare_factor"], wanted_s(state.requests[index])
+        if at["request.fare_factor"] != NONE:
+            buffer.floats[at["request.fare_factor"] + row] = factor
+        if at["request.wanted_time"] != NONE:
+            buffer.floats[at["request.wanted_time"] + row] = time_s
+    first, shown = quarter_of(parameters, tally["now_s"]), parameters["booked_quarters"]
+    for ahead in range(shown):
+        for zone in range(len(zones)):
+            buffer.integers[at["bookings"] + zone * shown + ahead] = booked[first + ahead, zone]
 
 
 @kernel

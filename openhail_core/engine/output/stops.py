@@ -9,7 +9,7 @@ from openhail_core.engine.model import accounts, stops
 from openhail_core.engine.model.accounts import Labels
 from openhail_core.engine.model.codes import is_driving_to_location
 from openhail_core.engine.model.pricing import driving_cost
-from openhail_core.engine.model.vehicles import Free, activity_of
+from openhail_core.engine.model.vehicles import Free, activity_of, wanted_s
 from openhail_core.engine.state.buffer import ObservationBuffer, put_point, raise_to
 from openhail_core.engine.state.derived import State, Tours
 from openhail_core.engine.support.rows import TourRow, VehicleRow
@@ -21,6 +21,7 @@ from openhail_core.engine.world import World
 from openhail_core.scenario.clock import INSTANT_S
 from openhail_core.schema import codes
 from openhail_core.schema.codes import NONE
+from openhail_core.schema.records import ALONE
 
 # As the time until which an activity holds: the vehicle is under way, so look again at every step.
 _UNDER_WAY = -2.0
@@ -90,6 +91,8 @@ def observe_stops(world: World, state: State, buffer: ObservationBuffer, changed
         if state.stale_s[vehicle] != -math.inf:
             continue
         integers[at["V.load"] + vehicle] = tour["load"]
+        if at["V.traffic"] != NONE:
+            floats[at["V.traffic"] + vehicle] = 1.0 + tour["slowdown"]
         if at["V.turn_node"] != NONE:
             integers[at["V.turn_node"] + vehicle] = turn.place.node
         # The columns beyond the stops that were last shown are empty already.
@@ -104,6 +107,13 @@ def observe_stops(world: World, state: State, buffer: ObservationBuffer, changed
             floats[at["stops.latest"] + cell] = _promise_s(stop["latest_s"]) if is_used else -1.0
             integers[at["stops.request"] + cell] = stop["request"] if is_used else NONE
             integers[at["stops.change"] + cell] = stop["change"] if is_used else 0
+            if at["stops.earliest"] != NONE:
+                is_booked = is_used and stop["earliest_s"] > 0.0
+                floats[at["stops.earliest"] + cell] = stop["earliest_s"] if is_booked else -1.0
+            if at["stops.discount"] != NONE:
+                is_due = is_used and state.riders[stop["request"]]["status"] == ALONE
+                fare = state.rides[stop["request"]]["fare"] if is_due else 0.0
+                floats[at["stops.discount"] + cell] = parameters["pooling_discount"] * fare
             if at["stops.node"] != NONE:
                 integers[at["stops.node"] + cell] = place.node
     raise_to(floats[at["V.turn_time"] : at["V.turn_time"] + len(state.fleet)], now_s)
@@ -161,12 +171,12 @@ def settle_tours(
             accounts.count_leg(tally, load, km, start.energy_kwh - energy_kwh)
             labels = Labels(vehicle, stops.activity_with(load), NONE, request, load)
             cost = driving_cost(parameters, km)
-            logged = accounts.log_stretch(log, logged, labels, start, end, km, cost)
+            logged = stops.log_leg(log, logged, labels, stop, (start, end), km, cost)
             load += stop["change"]
             start = Free(end.place, stops.leaves_s(parameters, stop), energy_kwh)
             labels = Labels(vehicle, codes.IS_CARRYING, NONE, request, load)
             logged = accounts.log_stretch(log, logged, labels, end, start, 0.0, 0.0)
             if stop["change"] > 0:
-                wait_s = stop["arrive_s"] - requests[request]["time_s"]
+                wait_s = stop["arrive_s"] - wanted_s(requests[request])
                 tally["max_wait_s"] = max(tally["max_wait_s"], wait_s)
     return logged

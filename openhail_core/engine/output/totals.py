@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from openhail_core.compiling import entry
+from openhail_core.compiling import entry, inlined, kernel, specialised
 from openhail_core.engine.model import accounts, ledger
 from openhail_core.engine.model.codes import is_driving_to_location
 from openhail_core.engine.model.vehicles import free_state, has_rides, job_start
 from openhail_core.engine.output.stops import settle_tours
-from openhail_core.engine.state.derived import State
+from openhail_core.engine.state.derived import State, Tours
 from openhail_core.engine.support.scalars import as_int
 from openhail_core.engine.travel import seam
 from openhail_core.engine.world import World
@@ -43,10 +43,31 @@ def settle_jobs(
     return logged
 
 
+@inlined
+def _settle_tours(tours: Tours, world: World, state: State, totals: np.ndarray) -> None:
+    settle_tours(world, state.fleet, tours, state.requests, totals, state.logs.stretches[:0])
+
+
+@inlined
+def _no_tours(tours: None, world: World, state: State, totals: np.ndarray) -> None:
+    pass
+
+
+_settle_any_tours = specialised(Tours, _settle_tours, _no_tours)
+
+
+@kernel
+def end_burn_in(world: World, state: State) -> None:
+    """Keep the totals of this moment in the tally's second row."""
+    state.tally[1] = state.tally[0]
+    settle_jobs(world, state.fleet, state.rides, state.tally[1:], state.logs.stretches[:0])
+    _settle_any_tours(state.tours, world, state, state.tally[1:])
+
+
 def settle(world: World, state: State, with_stretches: bool) -> tuple[np.void, np.ndarray]:
     """Return the tally as of now and, if wanted, the stretches that are under way or planned."""
-    totals, tours = state.tally.copy(), state.tours
-    most = len(state.fleet) + (2 * tours.tours["count"].sum() if tours else 0)
+    totals, tours = state.tally[:1].copy(), state.tours
+    most = len(state.fleet) + (3 * tours.tours["count"].sum() if tours else 0)
     log = np.empty(most if with_stretches else 0, STRETCH)
     count = settle_jobs(world, state.fleet, state.rides, totals, log)
     if tours:

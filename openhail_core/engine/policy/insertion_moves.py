@@ -13,7 +13,7 @@ from openhail_core.engine.model.codes import (
     wants_post,
 )
 from openhail_core.engine.model.orders import carry_out_move
-from openhail_core.engine.model.vehicles import Free, can_spare, free_state, may_move
+from openhail_core.engine.model.vehicles import Free, can_spare, free_state, may_move, wanted_s
 from openhail_core.engine.policy.destinations import parking_order
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.support import work_lists
@@ -143,7 +143,10 @@ def _shows_shortage(world: World, state: State, row: int) -> bool:
     if share == math.inf:
         return False
     if ride["vehicle"] != NONE:
-        return ride["pickup_s"] - issued_s > share * parameters["max_wait_s"]
+        return (
+            ride["pickup_s"] - wanted_s(state.requests[state.slots[row]])
+            > share * parameters["max_wait_s"]
+        )
     # The rule sees only the observation, so it tells a request's first epoch by its age.
     age_s = state.tally[0]["now_s"] - issued_s
     if parameters["on_request"]:

@@ -1,7 +1,8 @@
 """Rebuilds from an observation as much of a state with stops as orders depend on.
 
 Masks and controllers then run the engine's own rules on it, and so cannot disagree with the engine.
-The request in row r has the index r, and all that vehicles hold share the one after the last row.
+The request in row r has the index r. A party that a vehicle holds has the one that follows the rows
+by the place of its drop-off among all vehicles' stops, and `tours.ids` has its id.
 """
 
 import math
@@ -26,6 +27,7 @@ from openhail_core.engine.travel.terms import Place
 from openhail_core.engine.world import World
 from openhail_core.schema import codes
 from openhail_core.schema.codes import NONE
+from openhail_core.schema.records import ALONE, SHARED
 
 
 @entry
@@ -39,7 +41,7 @@ def reconstruct(world: World, state: State, buffer: ObservationBuffer) -> None:
     for location in state.locations:
         location["first"], location["last"], location["unsettled"] = NONE, NONE, False
 
-    tally["waiting"] = 0
+    tally["waiting"], tally["issued"] = 0, len(state.requests)
     for row in range(len(state.slots)):
         request = state.requests[row]
         request["time_s"], request["distance_km"] = (
@@ -54,7 +56,13 @@ def reconstruct(world: World, state: State, buffer: ObservationBuffer) -> None:
         )
         seam.snap_request(travel, request)
         state.riders[row]["party"] = max(integers[at["request.party"] + row], 1)
-        open_ride(state.rides[row], fare(world.parameters[0], request))
+        wanted_s = _shown(floats, at["request.wanted_time"], row, request["time_s"])
+        request["early_s"] = wanted_s - request["time_s"]
+        # The observation does not say who has booked, but only they want a later time.
+        state.riders[row]["booked"] = request["early_s"] > 0.0
+        state.tours.ids[row] = integers[at["request.id"] + row]
+        factor = _shown(floats, at["request.fare_factor"], row, 1.0)
+        open_ride(state.rides[row], factor * fare(world.parameters[0], request))
         state.slots[row], tally["waiting"] = row, row + 1
 
     most, low_soc = state.tours.stops.shape[1], state.control[0]["autopilot"]["watch_soc"]
@@ -87,18 +95,63 @@ def reconstruct(world: World, state: State, buffer: ObservationBuffer) -> None:
         seam.set_out(travel, tour, place, 0.0)
         chance = stops.first_chance(world, vehicle, car, tour, now_s)
         scan.enter(state.index, vehicle, car["job"], chance)
-        planned = state.tours.stops[vehicle]
+        tour["slowdown"] = _shown(floats, at["V.traffic"], vehicle, 1.0) - 1.0
+        planned, time_s = state.tours.stops[vehicle], turn.time_s
         for column in range(count):
             stop, cell, start = planned[column], vehicle * most + column, place
             place = read_place(travel, buffer, at["stops.loc"], at["stops.node"], cell)
             seam.put_place(travel, stop, place)
             stop["leg_km"], stop["leg_effort"] = seam.drive(travel, start, place)
             latest_s = floats[at["stops.latest"] + cell]
+            stop["earliest_s"] = max(_shown(floats, at["stops.earliest"], cell, 0.0), 0.0)
+            stop["idle_s"] = 0.0
+            if stop["earliest_s"]:
+                stops.time_stop(travel, stop, time_s, 0.0 if column else tour["slowdown"])
             stop["arrive_s"] = floats[at["stops.time"] + cell]
             stop["latest_s"] = latest_s if latest_s >= 0.0 else math.inf
-            stop["request"], stop["change"] = len(state.slots), integers[at["stops.change"] + cell]
-        if count:
-            stops.measure_slack(travel, world.parameters[0], planned, count)
+            stop["change"] = integers[at["stops.change"] + cell]
+            time_s = stops.leaves_s(world.parameters[0], stop)
+        _rebuild_parties(world, state, buffer, vehicle)
+        stops.measure_slack(travel, world.parameters[0], tour, planned)
+
+
+@inlined
+def _rebuild_parties(world: World, state: State, buffer: ObservationBuffer, vehicle: int) -> None:
+    """Those who wait get their whole request, so that they can be re-assigned."""
+    parameters, at, ids = world.parameters[0], buffer.offsets[0], state.tours.ids
+    planned, count = state.tours.stops[vehicle], state.tours.tours[vehicle]["count"]
+    first_cell = vehicle * len(planned)
+    for column in range(len(planned) - 1, -1, -1):
+        stop, cell = planned[column], first_cell + column
+        index = len(state.slots) + cell
+        ids[index] = NONE
+        if column >= count:
+            continue
+        rider_id = buffer.integers[at["stops.request"] + cell]
+        for later in range(column + 1, count if stop["change"] > 0 else 0):
+            if ids[planned[later]["request"]] == rider_id:
+                index = as_int(planned[later]["request"])
+        request, ride, rider = state.requests[index], state.rides[index], state.riders[index]
+        stop["request"], ids[index], ride["vehicle"] = index, rider_id, vehicle
+        if index == len(state.slots) + cell:
+            discount = _shown(buffer.floats, at["stops.discount"], cell, 0.0)
+            ride["fare"] = discount / parameters["pooling_discount"] if discount else 0.0
+            rider["party"], rider["status"] = max(-stop["change"], 1), ALONE if discount else SHARED
+            ride["pickup_s"] = ride["drop_off_s"] = stop["arrive_s"]
+            request["destination_x_km"], request["destination_y_km"] = stop["x_km"], stop["y_km"]
+            continue
+        ride["pickup_s"] = stop["arrive_s"]
+        if parameters["reassign"]:
+            wanted_s = stop["earliest_s"] or stop["latest_s"] - parameters["max_wait_s"]
+            request["early_s"] = 1.0 if stop["earliest_s"] else 0.0
+            request["time_s"], request["distance_km"] = wanted_s - request["early_s"], math.nan
+            request["origin_x_km"], request["origin_y_km"] = stop["x_km"], stop["y_km"]
+            seam.snap_request(world.travel, request)
+
+
+@inlined
+def _shown(floats: np.ndarray, offset: int, index: int, otherwise: float) -> float:
+    return otherwise if offset == NONE else floats[offset + index]
 
 
 @inlined

@@ -25,10 +25,10 @@ ASK_ALWAYS, ASK_AS_DISPATCHER, ASK_AT_CLOCK, ASK_NEVER = range(4)
 # See autopilot.py.
 AUTOPILOT = record(
     f8="low_soc watch_soc ready_soc rebalance_wait_share",
-    i8="rule asks parks batch orders_moves ride_hook move_hook hook_data",
+    i8="rule asks parks batch reassigns orders_moves ride_hook move_hook hook_data",
 )
 # A vehicle's cheapest insertion of a request: before which stops its two go, and what that costs.
-QUOTE = record(f8="cost pickup_s", i8="first second lacks_energy")
+QUOTE = record(f8="cost pickup_s reach_s", i8="first second lacks_energy")
 
 LOG_ROWS = record(i8="stretches ledger plans")
 
@@ -38,6 +38,8 @@ CONTROL = np.dtype(
         ("reward", record(f8="service reposition common")),  # of this step; see model/ledger.py
         ("fault", record(i8="kind vehicle subject", f8="amount")),  # its first; see model/orders.py
         ("next_change", "i8"),  # of `capacity_changes`
+        ("passed", "i8"),  # see model/market.py
+        ("next_booking", "i8"),  # of `market.booking_order`
         ("logged", LOG_ROWS),
         ("most_logged", LOG_ROWS),  # beyond which a step in parts pauses, for the logs to grow
         ("work_left", "i8"),  # until it pauses anyway
@@ -67,9 +69,19 @@ class Tours(NamedTuple):
     new_stops: np.ndarray  # (2,) STOP: the pickup and the drop-off that are being placed
     asked: np.ndarray  # (N,) the vehicles that are to quote for them
     quotes: np.ndarray  # (N,) QUOTE
-    routes: np.ndarray  # the agent's; see `split_routes`
+    routes: np.ndarray  # the agent's: their number, then each one's vehicle, length and request ids
+    reassigns: np.ndarray  # the agent's or the rule's: their number, then pairs of id and vehicle
+    ids: np.ndarray  # of each row of `requests`, in a state that was rebuilt from an observation
     orders: np.ndarray  # (N,) the reposition codes that the `insertion` rule is choosing
     claims: np.ndarray  # (D,) the vehicles that want a post at each location
+
+
+class Market(NamedTuple):
+    """Empty in a scenario without prices or bookings."""
+
+    zones: np.ndarray  # (Z,) ZONE, which a snapshot stores
+    booking_order: np.ndarray  # the requests whose bookings are yet to be made, soonest first
+    booked: np.ndarray  # (quarter-hours, Z) the bookings made and not issued, by wanted time
 
 
 class State(NamedTuple):
@@ -80,6 +92,7 @@ class State(NamedTuple):
     slots: np.ndarray  # (M,) indices of the tally["waiting"] requests on show
     riders: np.ndarray  # (R,) RIDER; empty if the scenario says nothing of them
     tours: Any  # Tours, or None in a scenario without stops
+    market: Market
 
     control: np.ndarray  # (1,) CONTROL
     locations: np.ndarray  # (D,) LOCATION

@@ -38,7 +38,8 @@ def stored_state_checks(world: World, layout: Layout, state: State) -> Checks:
         parameters["start_s"] <= tally["decided_s"] <= now_s <= parameters["end_s"],
         "time is in the horizon",
     )
-    yield within(np.hstack(tally.item()), -1e30, 1e30), "totals are finite"
+    for totals in state.tally:
+        yield within(np.hstack(totals.item()), -1e30, 1e30), "totals are finite"
     yield tally["epoch_type"] in (codes.AT_RESET, *codes.EPOCH_NAMES), "the epoch has a known type"
     is_over = tally["epoch_type"] == codes.AT_HORIZON
     yield is_over == (now_s == parameters["end_s"]), "the episode ends at the horizon"
@@ -60,7 +61,7 @@ def stored_state_checks(world: World, layout: Layout, state: State) -> Checks:
     yield unserved.all(), "no served request is in a slot"
     yield from _vehicle_checks(world, layout, state)
     if len(state.riders):
-        yield from rider_checks(state.riders)
+        yield from rider_checks(state.riders, state.market.zones)
     if state.tours:
         yield from stop_checks(world, state)
 

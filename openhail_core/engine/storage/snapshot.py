@@ -195,7 +195,7 @@ def _migrated(
             f"The snapshot holds {unknown[:80]!r}, which this release does not know. Upgrade "
             "OpenHail, unless the snapshot is damaged."
         )
-    if not stored.keys() >= version_1.DTYPES.keys() or len(arrays["tally"]) != 1:
+    if not stored.keys() >= version_1.DTYPES.keys() or not len(arrays["tally"]):
         raise _damaged("its parts do not fit together")
     migrated = {
         name: migrations.migrate(arrays[name], dtype, activities, ACTIVITIES)

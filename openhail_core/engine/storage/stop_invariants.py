@@ -7,6 +7,7 @@ import numpy as np
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.travel import seam
 from openhail_core.engine.world import World
+from openhail_core.sampling.riders import SLOWDOWNS
 from openhail_core.scenario.clock import INSTANT_S
 from openhail_core.schema import codes, records
 
@@ -26,10 +27,15 @@ def place_checks(world: World, *arrays: np.ndarray) -> Checks:
                 yield within(rows[name], 0, limit - 1), "places are on the streets"
 
 
-def rider_checks(riders: np.ndarray) -> Checks:
+def rider_checks(riders: np.ndarray, zones: np.ndarray) -> Checks:
     yield within(riders["party"], 1, 10**6), "a party has riders"
     yield within(riders["patience_s"], 0, np.inf), "patience is not negative"
-    yield within(riders["status"], records.ALONE, records.CANCELLED), "riders have a known status"
+    yield within(riders["status"], records.ALONE, records.PRICED_OUT), "riders have a known status"
+    if len(zones):
+        yield within(riders["zone"], 0, len(zones) - 1), "riders are in zones"
+        yield within(zones["fare_factor"], 1e-3, 1e6), "fare factors are positive"
+        yield within(riders["fare_factor"], 0, 1e6), "fare factors are positive"
+        yield within(riders["booked_s"], -_LARGEST, _LARGEST), "bookings have a time"
 
 
 def stop_checks(world: World, state: State) -> Checks:
@@ -50,7 +56,17 @@ def stop_checks(world: World, state: State) -> Checks:
     yield (loads[:, -1] == 0).all() and within(loads, 0, np.inf), "every rider is dropped off"
     most_on_board = np.maximum(loads.max(axis=1), tours["load"])
     yield (most_on_board <= world.specs["seats"]).all(), "no vehicle is overfull"
-    yield within(stops["latest_s"] - stops["arrive_s"], -1e-6, np.inf), "promises are kept"
+    if world.parameters[0]["has_traffic"]:
+        for slowdowns in (
+            tours["slowdown"],
+            tours["edge_slowdown"],
+            *(state.riders[it] for it in SLOWDOWNS),
+        ):
+            yield within(slowdowns, -0.9995, 1e6), "traffic factors are positive"
+    else:
+        yield within(stops["latest_s"] - stops["arrive_s"], -1e-6, np.inf), "promises are kept"
+        yield not (tours["slowdown"].any() or tours["edge_slowdown"].any()), "there is no traffic"
+    yield not tours["hides_traffic"].any(), "every leg has begun"
     yield within(stops["arrive_s"], tally["now_s"] - INSTANT_S, np.inf), "no stop is overdue"
     yield (
         within(stops["leg_km"], 0, np.inf) and within(stops["leg_effort"], 0, np.inf),

@@ -3,10 +3,14 @@
 The aliases tell a reader which record is meant. NumPy gives a type checker nothing more exact.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba import extending
 
+from openhail_core.compiling import OVERLOAD_OPTIONS
 from openhail_core.schema.records import record
 
 ParameterRow = Any  # parameters.PARAMETERS
@@ -30,6 +34,25 @@ def extended(base: np.dtype, added: np.dtype) -> np.dtype:
         return base
     *first, last = base.names or ()
     return record(base[first], added, base[[last]])
+
+
+def optional_field(name: str) -> tuple[Callable[[Row], float], Callable[[Row, float], None]]:
+    """Return kernels that read and write a field of only some records. It is 0 in others."""
+
+    def read(row: Row) -> float:
+        return row[name] if name in row.dtype.names else 0.0
+
+    def write(row: Row, value: float) -> None:
+        if name in row.dtype.names:
+            row[name] = value
+
+    def put(row: Row, value: float) -> None:
+        row[name] = value
+
+    compiled = functools.partial(extending.overload, jit_options=OVERLOAD_OPTIONS, strict=False)
+    compiled(read)(lambda row: (lambda row: row[name]) if name in row.fields else lambda row: 0.0)
+    compiled(write)(lambda row, value: put if name in row.fields else lambda row, value: None)
+    return read, write
 
 
 def convert(rows: np.ndarray, dtype: np.dtype) -> np.ndarray:

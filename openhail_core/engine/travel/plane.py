@@ -10,7 +10,7 @@ import numpy as np
 
 from openhail_core.compiling import inlined
 from openhail_core.engine.support.rows import CourseRow, RequestRow, Row
-from openhail_core.engine.travel.terms import CONSTANTS, Drive, Place, Progress
+from openhail_core.engine.travel.terms import CONSTANTS, Drive, Place, Progress, slowdown_of
 from openhail_core.engine.travel.time_of_day import odometer, set_paces, time_after
 from openhail_core.scenario.clock import HOUR_S
 from openhail_core.scenario.settings import Scenario
@@ -163,6 +163,8 @@ def set_out(plane: Plane, course: CourseRow, end: Place, km: float) -> None:
 def driven_km(plane: Plane, course: CourseRow, time_s: float) -> float:
     constants = plane.constants[0]
     km = odometer(constants, time_s) - odometer(constants, course["start_s"])
+    if slowdown_of(course):
+        km /= 1.0 + slowdown_of(course)
     return min(max(km, 0.0), course["leg_km"])
 
 

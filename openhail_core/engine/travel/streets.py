@@ -14,7 +14,15 @@ from openhail_core.engine.support.prefetch import prefetch_row
 from openhail_core.engine.support.rows import CourseRow, RequestRow, Row
 from openhail_core.engine.support.scalars import as_int
 from openhail_core.engine.travel.plane import straight_km
-from openhail_core.engine.travel.terms import CONSTANTS, Drive, Place, Progress
+from openhail_core.engine.travel.terms import (
+    CONSTANTS,
+    Drive,
+    Place,
+    Progress,
+    edge_slowdown_of,
+    put_edge_slowdown,
+    slowdown_of,
+)
 from openhail_core.engine.travel.time_of_day import odometer, set_paces, time_after
 from openhail_core.routing import queries
 from openhail_core.routing.building import fastest_paths_of
@@ -219,9 +227,10 @@ def drive_on(streets: Streets, course: CourseRow, time_s: float) -> float:
         course["next_node"] = edge["to_node"]
         course["next_km"] += edge["km"]
         course["next_effort"] += edge["time_s"]
-        course["next_s"] = course["edge_end_s"] = time_after(
-            streets.constants[0], course["start_s"], course["next_effort"]
-        )
+        effort = course["next_effort"] * (1.0 + slowdown_of(course))
+        course["next_s"] = time_after(streets.constants[0], course["start_s"], effort)
+        course["edge_end_s"] = course["next_s"]
+        put_edge_slowdown(course, slowdown_of(course))
     return math.inf
 
 
@@ -243,6 +252,7 @@ def position_on_edge(
         return turn.x_km, turn.y_km
     constants, edge = streets.constants[0], streets.paths.edges[course["edge"]]
     left = odometer(constants, course["edge_end_s"]) - odometer(constants, time_s)
+    left /= 1.0 + edge_slowdown_of(course)
     return _along(streets.paths.nodes, edge, max(1.0 - left / edge["time_s"], 0.0))
 
 

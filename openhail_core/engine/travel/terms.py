@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from openhail_core.engine.support.rows import optional_field
 from openhail_core.engine.support.schedules import SCHEDULE_SHAPE
 from openhail_core.schema.records import record
 
@@ -21,6 +22,10 @@ CONSTANTS = record(
     ),
     np.dtype([("paces", "f8", SCHEDULE_SHAPE)]),  # effort a second, by time of day
 )
+
+# By how much traffic lengthens the time of a course, and of the edge that its vehicle is on.
+slowdown_of, _ = optional_field("slowdown")
+edge_slowdown_of, put_edge_slowdown = optional_field("edge_slowdown")
 
 
 class Place(NamedTuple):

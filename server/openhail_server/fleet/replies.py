@@ -59,6 +59,7 @@ class Info(TypedDict, total=False):
     vehicle_rewards: list[float]
     requests_issued_by_zone: list[int]
     requests_lost_by_zone: list[int]
+    requests_priced_out_by_zone: list[int]
     request_ids: list[int]
     rejected: int
 

@@ -7,10 +7,18 @@ from tests.model.slow.vehicle import ACTIVITIES
 EPOCH_NAMES = {0: "drop_off", 1: "charge_end", 3: "request", 4: "clock", 5: "asked", 6: "horizon"}
 
 
+def lost_cost(totals, prices):
+    per_booking = (
+        prices.per_lost_request if prices.per_lost_booking is None else prices.per_lost_booking
+    )
+    bookings = totals["bookings_lost"]
+    return prices.per_lost_request * (totals["lost"] - bookings) + per_booking * bookings
+
+
 def reward_parts(totals, prices):
     ride_km = totals["to_pickup_km"] + totals["carrying_km"]
     riders_cost = prices.per_wait_min * totals["wait_s"] / 60
-    riders_cost += prices.per_lost_request * totals["lost"]
+    riders_cost += lost_cost(totals, prices) + prices.per_late_min * totals["late_s"] / 60
     move_cost = prices.cost_per_km * totals["moving_km"]
     return {
         "service": totals["fares"] - prices.cost_per_km * ride_km - riders_cost,
@@ -32,7 +40,13 @@ def summarise(totals, prices):
         driving_cost=prices.cost_per_km * sum(distance_km.values()),
         electricity_cost=totals["electricity_cost"],
         wait_cost=prices.per_wait_min * totals["wait_s"] / 60,
-        lost_cost=prices.per_lost_request * totals["lost"],
+        lost_cost=lost_cost(totals, prices),
+        late_cost=prices.per_late_min * totals["late_s"] / 60,
+        requests_priced_out=totals["priced_out"],
+        requests_booked=totals["booked"],
+        bookings_lost=totals["bookings_lost"],
+        requests_late=totals["late"],
+        reassignments=totals["reassignments"],
         energy_value=totals["energy_value"],
         requests_total=issued,
         requests_served=served,

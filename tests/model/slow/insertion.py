@@ -105,7 +105,7 @@ class Insertion:
         world, now_s = self.world, float(observation["time"])
         for request, number in zip(rules.real_requests(observation), serve, strict=False):
             if number < len(plans):
-                wait_s = plans[number].pickup_s(request) - request.time_s
+                wait_s = plans[number].pickup_s(request) - request.wanted_s
                 is_unmet = wait_s > self.wait_share * world.max_wait_s
             else:
                 is_unmet = self._is_new(now_s - request.time_s)

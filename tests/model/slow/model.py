@@ -42,14 +42,16 @@ class SlowModel:
         twin = copy.copy(self)
         twin.fleet = [copy.copy(vehicle) for vehicle in self.fleet]
         twin.future, twin.slots = list(self.future), list(self.slots)
+        twin.requests, twin.late_s = list(self.requests), dict(self.late_s)
         twin.totals = Counter(self.totals)
         twin.pickup_s, twin.drop_off_s = dict(self.pickup_s), dict(self.drop_off_s)
         return twin
 
     def reset(self, seed=None):
         start, snap = self.scenario.fleet.start, self.world.travel.snap
-        self.requests = self._requests()
-        self.future, self.slots = list(self.requests), []
+        self.future, self.requests, self.slots, self.late_s = self._would_be_riders(), [], [], {}
+        span = self.scenario.decisions.fare_factors
+        self.fare_factor = min(max(1.0, span.low), span.high) if span else 1.0
         # By the id of each request served.
         self.pickup_s, self.drop_off_s, self.shared = {}, {}, frozenset()
         self.now_s, self.epoch_type = self.scenario.horizon.start_s, -1
@@ -60,9 +62,10 @@ class SlowModel:
             )
         ]
         self.totals = Counter()
+        self._take_bookings()
         return self.observe(), self._info(self.totals)
 
-    def _requests(self):
+    def _would_be_riders(self):
         given, travel = self.scenario.demand.requests, self.world.travel
         ends = [list(map(travel.kerb, each)) for each in (given.origin_km, given.destination_km)]
         trips_km = None if self.scenario.travel.streets or self.world.pools else given.distance_km
@@ -73,18 +76,42 @@ class SlowModel:
             trips_km or map(travel.distance_km, *ends),
             given.party or [1] * count,
             given.patience_s or [math.inf] * count,
+            given.wanted_s or given.time_s,
+            given.willingness or [math.inf] * count,
+            given.traffic or [(1.0, 1.0)] * count,
             strict=True,
         )
-        return [
-            Request(*trip, number, party, trip[0] + patience_s)
-            for number, (*trip, party, patience_s) in enumerate(sorted(rows, key=itemgetter(0)))
-        ]
+        terms, riders = self.scenario.demand.bookings, []
+        for time_s, *trip, party, patience_s, wanted_s, willingness, traffic in rows:
+            booked_s, wanted_s = time_s if wanted_s > time_s else None, max(wanted_s, time_s)
+            release_s = wanted_s - (terms.release_s if terms else 900)
+            issue_s = min(max(release_s, time_s, self.scenario.horizon.start_s), wanted_s)
+            hidden = wanted_s + patience_s, wanted_s - issue_s, booked_s, willingness, traffic
+            riders.append((wanted_s, Request(issue_s, *trip, -1, party, *hidden)))
+        by_wanted_time = [rider for _, rider in sorted(riders, key=itemgetter(0))]
+        return sorted(by_wanted_time, key=itemgetter(0))
+
+    def _take_bookings(self):
+        for rider in list(self.future):
+            is_due = rider.booked_s is not None and rider.booked_s <= self.now_s + INSTANT_S
+            if is_due and rider.fare_factor is None:
+                at = next(at for at, other in enumerate(self.future) if other is rider)
+                self.future[at : at + 1] = self._those_who_ask([rider])
+                self.totals["priced_out"] += rider.willingness < self.fare_factor
+
+    def _those_who_ask(self, riders):
+        for rider in riders:
+            if rider.fare_factor or self.fare_factor <= rider.willingness:
+                yield rider._replace(fare_factor=rider.fare_factor or self.fare_factor)
 
     def step(self, action):
         before = Counter(self.totals)
+        if not isinstance(action, dict):
+            action = dict(zip(("serve", "reposition", "epoch", "routes"), action, strict=False))
         if self.scenario.decisions.strict:
-            self.__deepcopy__()._take_orders(*action)
-        asked_s = self._take_orders(*action)
+            self.__deepcopy__()._take_orders(**action)
+        asked_s = self._take_orders(**action)
+        self._begin_legs()
         self._hand_out_posts()
         self._advance(asked_s)
         self._update_slots()
@@ -99,8 +126,14 @@ class SlowModel:
     def reposition_mask(self, serve=None):
         return rules.reposition_mask(self.world, self.observe(), serve)
 
-    def _take_orders(self, serve, reposition, epoch, routes=None):
+    def _take_orders(
+        self, serve=(), reposition=(), epoch=-1, routes=None, reassign=None, fare_factors=None
+    ):
         """Steps A and B. Returns the time asked for."""
+        self.fare_factor = fare_factors or self.fare_factor
+        for number, vehicle in (reassign or {}).items():
+            self._reassign(number, self.fleet[vehicle])
+        serve = serve if len(serve) else [len(self.fleet)] * len(self.slots)
         routed = self._take_routes(routes) if routes else {}
         rows, self.slots = self.slots, []
         for row, number in enumerate(serve):
@@ -112,7 +145,7 @@ class SlowModel:
             taken = number < len(self.fleet) and self._assign(self.fleet[number], request)
             if request and not taken:
                 self.slots.append(request)
-        for vehicle, code in zip(self.fleet, reposition, strict=True):
+        for vehicle, code in zip(self.fleet, reposition, strict=bool(len(reposition))):
             if code:
                 self._move(vehicle, site=(int(code) - 1) // 2, to_charge=code % 2 == 0)
         if not 0 < epoch < self.end_s:
@@ -219,8 +252,8 @@ class SlowModel:
             times.append((4, next_tick_s(last_decision_s, decisions.clock_s)))
         if decisions.max_gap_s:
             times.append((4, last_decision_s + decisions.max_gap_s))
-        if decisions.on_request and self.future:
-            times.append((3, self.future[0].time_s))
+        if decisions.on_request and (rider := next(self._those_who_ask(self.future), None)):
+            times.append((3, rider.time_s))
         return [(kind, max(time_s, self.now_s)) for kind, time_s in times]
 
     def _advance(self, asked_s):
@@ -248,6 +281,7 @@ class SlowModel:
                     self.totals["site_visits"] += vehicle.type == GOING_TO_CHARGE
                     vehicle.finish_job(self.now_s)
             self._hand_out_posts()
+            self._begin_legs()
         self.epoch_type = due[0][0]
         self.totals[f"{EPOCH_NAMES[self.epoch_type]} epochs"] += 1
 
@@ -273,7 +307,10 @@ class SlowModel:
         self.totals.update(moving_km=km, used_kwh=km * vehicle.spec.consumption_kwh_per_km)
 
     def _drive_to_stop(self, vehicle, until_s):
-        """This and the next two are for with_stops.py."""
+        """This and the next three are for with_stops.py."""
+
+    def _begin_legs(self):
+        pass
 
     def _reach_stops(self, vehicle):
         pass
@@ -295,10 +332,15 @@ class SlowModel:
         decisions = self.scenario.decisions
         waiting = self.slots if decisions.keep_requests else []
         in_turn, new = decisions.on_request and self.now_s < self.end_s, []
+        self._take_bookings()
         while self.future and self.future[0].time_s <= self.now_s + INSTANT_S:
             if in_turn and len(new) == decisions.request_slots:
                 break
-            request = self.future.pop(0)
+            if not (request := next(self._those_who_ask([self.future.pop(0)]), None)):
+                self.totals["priced_out"] += 1
+                continue
+            request = request._replace(id=len(self.requests))
+            self.requests.append(request)
             self.totals.update(issued=1, lost_unseen=1, too_large=not self.world.fits(request))
             if self._still_waits(request):
                 new.append(request)
@@ -307,7 +349,7 @@ class SlowModel:
 
     def _still_waits(self, request):
         """Also counts it if it has cancelled."""
-        expires_s = request.time_s + self.world.max_wait_s
+        expires_s = request.wanted_s + self.world.max_wait_s
         has_cancelled = request.cancels_s <= min(expires_s, self.now_s + INSTANT_S)
         self.totals["cancelled"] += has_cancelled and self.world.fits(request)
         return min(expires_s, request.cancels_s) > self.now_s + INSTANT_S
@@ -316,13 +358,20 @@ class SlowModel:
         """Work out anew the totals that follow from the others, and from the rides' times."""
         totals, is_over = self.totals, self.now_s >= self.end_s
         served = [self.requests[number] for number in self.pickup_s]
-        waits_s = [self.pickup_s[each.id] - each.time_s for each in served]
+        waits_s = [self.pickup_s[each.id] - each.wanted_s for each in served]
         totals["wait_s"], totals["max_wait_s"] = sum(waits_s), max([0, *waits_s])
         totals["delay_s"] = sum(
-            self.drop_off_s[each.id] - self.world.drop_off_s(each.time_s, each) for each in served
+            self.drop_off_s[each.id] - self.world.drop_off_s(each.wanted_s, each) for each in served
         )
         totals["shared"] = len(self.shared)
         totals["lost"] = totals["issued"] - len(served) - (0 if is_over else len(self.slots))
+        booked = {each.id for each in self.requests if each.booked_s is not None}
+        waiting = set() if is_over else {each.id for each in self.slots}
+        totals["booked"], totals["bookings_lost"] = (
+            len(booked),
+            len(booked - waiting - set(self.pickup_s)),
+        )
+        totals["late"], totals["late_s"] = len(self.late_s), sum(self.late_s.values())
         if is_over:
             gain_kwh = sum(one.Q for one in self.fleet) - sum(self.scenario.fleet.start.energy_kwh)
             totals["energy_value"] = self.scenario.prices.energy_left_per_kwh * gain_kwh
@@ -330,7 +379,9 @@ class SlowModel:
     def observe(self):
         empty = Request(self.end_s + 1, self.midpoint, self.midpoint, -1.0, party=0)
         rows = self.slots + [empty] * (self.scenario.decisions.request_slots - len(self.slots))
-        time_s, origins, destinations, km, ids, parties, _ = map(np.array, zip(*rows, strict=True))
+        time_s, origins, destinations, km, ids, parties = map(
+            np.array, zip(*(row[:6] for row in rows), strict=True)
+        )
         shown = [vehicle.observed(self.now_s, self.end_s + 1) for vehicle in self.fleet]
         observation = {
             "time": self.now_s,
@@ -352,6 +403,18 @@ class SlowModel:
         }
         if self.world.has_stops or self.scenario.demand.requests.party:
             observation["request"] |= {"id": ids, "party": parties}
+        if self.world.has_prices:
+            observation["fare_factors"] = np.array([self.fare_factor])
+            observation["request"]["fare_factor"] = np.array(
+                [row.fare_factor or 0.0 for row in rows]
+            )
+        if self.world.has_bookings:
+            observation["request"]["wanted_time"] = np.array([row.wanted_s for row in rows])
+            made = [each.wanted_s for each in self.future if each.fare_factor]
+            ahead = [
+                int((at_s + INSTANT_S) // 900 - (self.now_s + INSTANT_S) // 900) for at_s in made
+            ]
+            observation["bookings"] = np.array([[ahead.count(quarter) for quarter in range(97)]])
         if self.scenario.travel.streets:
             nodes = [self.world.travel.index[vehicle.loc] for vehicle in self.fleet]
             observation["V"]["node"] = np.array(nodes)

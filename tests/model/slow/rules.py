@@ -16,7 +16,9 @@ def real_requests(observation):
     rows = observation["request"]
     names = ("time", "orig", "dest", "distance_km", "id", "party")
     columns = (rows[name].tolist() for name in names if name in rows)
-    return [request for request in map(Request, *columns) if request.distance_km >= 0]
+    early_s = (rows.get("wanted_time", rows["time"]) - rows["time"]).tolist()
+    shown = zip(map(Request, *columns), early_s, strict=True)
+    return [request._replace(early_s=early) for request, early in shown if request.distance_km >= 0]
 
 
 def reserve_km(world, observation):
@@ -48,13 +50,13 @@ def waits_s(world, observation):
     waits = np.full((len(requests), len(free)), math.inf)
     if world.pools:
         for row, request, vehicle, _, inserted in insertions(world, observation):
-            waits[row, vehicle] = inserted.pickup_s(request) - request.time_s
+            waits[row, vehicle] = inserted.reach_s(request) - request.wanted_s
         return waits
     for row, request in enumerate(requests):
         onward_km = request.distance_km + reserve_km(world, observation)(request.destination)
         for vehicle, (position, free_s, energy_kwh) in enumerate(free):
             pickup_km = world.distance_km(position, request.origin)
-            wait_s = world.pickup_s(free_s, position, request) - request.time_s
+            wait_s = world.pickup_s(free_s, position, request) - request.wanted_s
             need_kwh = (pickup_km + onward_km) * world.specs[vehicle].consumption_kwh_per_km
             if wait_s <= world.max_wait_s + INSTANT_S and energy_kwh >= need_kwh + RESERVE_KWH:
                 waits[row, vehicle] = wait_s

@@ -14,7 +14,7 @@ class Progress(NamedTuple):
     place: tuple
     time_s: float
     km: float
-    edge: tuple | None = None  # the last that it entered: from, to, and when it leaves it
+    edge: tuple | None = None  # the last that it entered: from, to, when it leaves, its time
 
 
 class Plane:
@@ -36,10 +36,10 @@ class Plane:
         along_avenue = east * math.sin(angle) + north * math.cos(angle)
         return self.keys.detour_factor * (abs(along_street) + abs(along_avenue))
 
-    def arrival_s(self, start_s, start, end, km=None):
+    def arrival_s(self, start_s, start, end, km=None, traffic=1.0):
         """`km` is a trip's own length."""
         km = self.distance_km(start, end) if km is None else km
-        return self.speed_kmh.gained_by_s(start_s, km * 3600)
+        return self.speed_kmh.gained_by_s(start_s, km * traffic * 3600)
 
     def seconds_at(self, time_s, km):
         return km * 3600 / self.speed_kmh.at(time_s)
@@ -47,9 +47,9 @@ class Plane:
     def position(self, turn, edge, time_s):
         return turn
 
-    def drive(self, start_s, start, end, until_s, whole_km=None):
+    def drive(self, start_s, start, end, until_s, whole_km=None, traffic=1.0):
         whole_km = self.distance_km(start, end) if whole_km is None else whole_km
-        km = min(whole_km, self.speed_kmh.gained(start_s, until_s) / 3600)
+        km = min(whole_km, self.speed_kmh.gained(start_s, until_s) / 3600 / traffic)
         share = km / whole_km if whole_km else 1
         return Progress(_between(start, end, share), until_s, km)
 
@@ -95,8 +95,8 @@ class Streets:
     def distance_km(self, start, end):
         return self._way(start, end)[1]
 
-    def arrival_s(self, start_s, start, end, km=None):
-        return self.pace.gained_by_s(start_s, self.own_s(start, end))
+    def arrival_s(self, start_s, start, end, km=None, traffic=1.0):
+        return self.pace.gained_by_s(start_s, self.own_s(start, end) * traffic)
 
     def own_s(self, start, end):
         return self._way(start, end)[0]
@@ -107,8 +107,7 @@ class Streets:
     def position(self, turn, edge, time_s):
         if not edge or edge[2] <= time_s:
             return turn
-        start, end, end_s = edge
-        edge_s, _ = self.edges[self.index[start], self.index[end]]
+        start, end, end_s, edge_s = edge
         return _between(start, end, 1 - self.pace.gained(time_s, end_s) / edge_s)
 
     def path(self, start, end):
@@ -117,14 +116,15 @@ class Streets:
             places.append(self.nodes[self._way(places[-1], end)[2]])
         return places
 
-    def drive(self, start_s, start, end, until_s, whole_km=None):
+    def drive(self, start_s, start, end, until_s, whole_km=None, traffic=1.0):
         place, time_s, km, edge = start, start_s, 0.0, None
         for here, there in pairwise(self.path(start, end)):
             if time_s >= until_s - INSTANT_S:
                 break
             edge_s, edge_km = self.edges[self.index[here], self.index[there]]
+            edge_s *= traffic
             place, time_s, km = there, self.pace.gained_by_s(time_s, edge_s), km + edge_km
-            edge = here, there, time_s
+            edge = here, there, time_s, edge_s
         return Progress(place, max(time_s, until_s), km, edge)
 
 

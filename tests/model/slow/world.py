@@ -15,6 +15,15 @@ class Request(NamedTuple):
     id: int = -1
     party: int = 1
     cancels_s: float = math.inf
+    early_s: float = 0.0  # from its issue to its wanted time
+    booked_s: float | None = None
+    willingness: float = math.inf
+    traffic: tuple = (1.0, 1.0)
+    fare_factor: float | None = None  # until it has asked or booked
+
+    @property
+    def wanted_s(self):
+        return self.time_s + self.early_s
 
 
 class Spec(NamedTuple):
@@ -38,7 +47,11 @@ class World:
         self.specs = _specs(scenario.fleet)
         self.pools, self.boarding_s = bool(self.specs[0].seats), scenario.fleet.boarding_s
         has_patience = scenario.demand.patience_s or scenario.demand.requests.patience_s
-        self.has_stops = bool(self.pools or self.boarding_s or has_patience)
+        given, self.reassigns = scenario.demand.requests, scenario.decisions.reassign
+        self.has_prices, self.has_traffic = bool(given.willingness), bool(given.traffic)
+        self.has_bookings = bool(given.wanted_s or scenario.demand.bookings)
+        changes_rides = self.has_bookings or self.has_traffic or self.reassigns
+        self.has_stops = bool(self.pools or self.boarding_s or has_patience or changes_rides)
         most_seats = max(kind.seats or 0 for kind in (scenario.fleet, *scenario.fleet.types))
         self.max_stops = scenario.fleet.max_stops or max(2 * most_seats + 4, 8)
         self.limit_kw = self.sites.site_limit_kw or math.inf
@@ -52,14 +65,16 @@ class World:
     def promises_s(self, request):
         """Return the latest pickup and the latest drop-off."""
         delay_s = self.scenario.demand.max_delay_s if self.pools else math.inf
-        return request.time_s + self.max_wait_s, self.drop_off_s(request.time_s, request) + delay_s
+        return request.wanted_s + self.max_wait_s, self.drop_off_s(
+            request.wanted_s, request
+        ) + delay_s
 
     def fits(self, request):
         return any(request.party <= (spec.seats or math.inf) for spec in self.specs)
 
     def fare(self, request):
         prices, line_km = self.scenario.prices, math.dist(request.origin, request.destination)
-        return prices.base_fare + prices.fare_per_km * line_km
+        return (prices.base_fare + prices.fare_per_km * line_km) * request.fare_factor
 
     def km_to_post(self, posts, point):
         sites = [place for place, count in zip(self.locations, posts, strict=True) if count]
