@@ -72,7 +72,8 @@ class Days:
             written += self.trips_by_day[day]
             report(written / self.trips_by_day.total())
         week = sparse.vstack(patterns).tocoo()
-        return checksums, write_demand(city, week.row, *np.divmod(week.col, self._zones), week.data)
+        origin, destination = np.divmod(week.col, self._zones)
+        return checksums, write_demand(city, week.row, origin, destination, week.data)
 
     def sample(self, most: int) -> np.ndarray:
         """Return evenly spaced trips of the pattern's days, before they are written."""

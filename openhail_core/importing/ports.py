@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 from math import isnan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class PortReader:
         self._counts = np.where(np.isnan(file["ports"]), self._totals, file["ports"])
         self._has_own_counts = file.key("ports") in map(column_key, OWN_COUNT_NAMES)
         self._kinds = file.connector_kinds
-        self._by_kind = [
+        self._by_kind: list[tuple[Any, ...]] = [
             (
                 kind,
                 *(file[f"{part}:{kind}"].tolist() for part in ("connectors", "power_kw", "plug")),
