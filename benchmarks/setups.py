@@ -35,7 +35,7 @@ def choices_per_s(envs: gymnasium.vector.VectorEnv, steps: int, clock: Clock) ->
     return steps * envs.num_envs / (clock() - started_s)
 
 
-def batch(scenario: str, count: int, threads: int = 1) -> gymnasium.vector.VectorEnv:
+def batch(scenario: str, count: int, threads: int | None = 1) -> gymnasium.vector.VectorEnv:
     return gymnasium.make_vec("OpenhailChoice-v0", count, scenario=scenario, num_threads=threads)
 
 
@@ -48,15 +48,6 @@ def single_choices_per_s() -> float:
         if env.step(1)[2]:
             env.reset()
     return steps / (time.process_time() - started_s)
-
-
-def thread_speedup() -> float:
-    one, two = (batch("manhattan-100", 256, threads) for threads in (1, 2))
-    rates = [
-        [choices_per_s(envs, DAY_OF_100, time.perf_counter) for envs in (one, two)]
-        for _ in range(3)
-    ]
-    return median(on_two / on_one for on_one, on_two in rates)
 
 
 def remote_choices_per_s(url: str) -> float:
@@ -116,7 +107,5 @@ def add_rows(tables: Tables) -> None:
         rate("EnvPool's CartPole, 256 envs", envpool_steps_per_s)
     else:
         tables.add("rate", "EnvPool's CartPole, 256 envs", "needs envpool")
-    threads = "Speed of 256 choice envs on two threads over that on one"
-    tables.ratio(threads, thread_speedup(), "1.6 ×", "1.9 ×")
     tables.speed("Zones", zones_day_s, "50 ×", "200 ×")
     tables.speed("env.step with copy=False", uncopied_day_s, "18 ×", "25 ×")

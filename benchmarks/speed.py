@@ -9,7 +9,7 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
-from benchmarks import local, peer, pooled_day, remote, setups, street_city
+from benchmarks import batches, local, peer, pooled_day, remote, setups, street_city
 from benchmarks.import_trips import run_import
 from benchmarks.tables import Tables, duration
 from openhail_core import load_scenario, routing, simulate, warm_up
@@ -27,7 +27,7 @@ SMALL_BASELINE_UNITS = 0.85
 LARGE_CITY_NODES = 50_000
 NOON_S = 9 * 3600  # on the simulation's clock, which starts at 03:00
 GROUPS = (
-    *("plane", "more_plane", "remote", "command", "setups"),
+    *("plane", "more_plane", "remote", "command", "setups", "batches"),
     *("streets", "large_city", "pooling", "peer"),
 )
 
@@ -99,6 +99,9 @@ class Bench:
 
     def setups(self) -> None:
         setups.add_rows(self.tables)
+
+    def batches(self) -> None:
+        batches.add_rows(self.tables)
 
     def streets(self) -> None:
         tables, scenario = self.tables, self._streets
