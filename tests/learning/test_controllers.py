@@ -291,3 +291,21 @@ def test_a_copy_goes_on_as_the_controller_would_and_leaves_it_alone(name, scenar
         while not done:
             seen, _, done, _, _ = own.step(chooser(seen))
         assert own.summary() == simulate(scenario, name)
+
+
+def test_short_of_energy_the_planner_unplugs_nobody_while_no_other_queues():
+    def unplugged(**options):
+        keys = {"fleet": {"vehicles": 20, "battery_kwh": 10}, "horizon": {"end_s": 40_000}}
+        sites = {"charging_sites": 1, "posts_per_site": 2, "power_kw": 7}
+        env = OpenhailEnv({"extends": "manhattan-100", "infrastructure": sites, **keys})
+        controller = make_controller("planner", env.scenario, recount_s=0, **options)
+        observation, done, count = env.reset(seed=0)[0], False, 0
+        while not done:
+            serve, reposition, _ = action = controller(observation)
+            is_taken = (reposition > 0) | np.isin(np.arange(20), serve)
+            if not observation["chargers"]["queue"].any():
+                count += np.count_nonzero(is_taken & (observation["V"]["type"] == codes.CHARGING))
+            observation, _, done, _, _ = env.step(action)
+        return count
+
+    assert unplugged(keep_from=0) == 0 < unplugged(keep_from=1e9)

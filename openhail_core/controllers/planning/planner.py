@@ -47,7 +47,10 @@ class Weights(Outlook):
     time_share: float = 0.42  # of the mean gain, for each window that it is occupied
     unplug_s: float = 300.0  # the charging lost when it is taken off a post
     wait_price: float = 0.08  # of an hour of a rider's wait
-    unplug_price: float = 0.0  # against leaving a post that nobody else wants, without a ride
+
+    # Once the fleet's need for energy over its supply passes this, nothing takes a vehicle off a
+    # post at which nobody queues, as long as a kWh is worth its price.
+    keep_from: float = 0.42
 
 
 # The kernels divide by these.

@@ -77,6 +77,8 @@ def _find_candidates(
             cost = km * parameters["cost_per_km"] + price_per_s * (pickup_s - scalars["now_s"])
             if cost + least > worst:
                 continue
+            if values.keeps_post(state, jobs[vehicle], state.plans[vehicle]["spot"]):
+                continue
             plugged = jobs[vehicle] == codes.CHARGING
             cost += values.vehicle_cost(
                 spec, state, vehicle, free.energy_kwh, km + request["distance_km"], plugged

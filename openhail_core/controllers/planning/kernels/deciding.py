@@ -46,10 +46,11 @@ def _note_posts(
     if recount:
         state.scalars[0]["counted_s"] = state.scalars[0]["now_s"]
         for location in range(len(locations)):
-            state.spots[location]["claims"] = 0
+            state.spots[location]["claims"] = state.spots[location]["queued"] = 0
         for vehicle in range(len(jobs)):
             if wants_post(jobs[vehicle]) and 0 <= observed.targets[vehicle] < len(locations):
                 state.spots[observed.targets[vehicle]]["claims"] += 1
+                state.spots[observed.targets[vehicle]]["queued"] += jobs[vehicle] == codes.QUEUED
 
 
 @inlined
@@ -161,6 +162,7 @@ def _review(
             observed_free(world.travel, observed.vehicles, vehicle),
             state.spots[plan["spot"]],
         )
+        charges_on = values.keeps_post(state, job, plan["spot"])
         held_km = cover.range_km(world.specs[vehicle], free.energy_kwh)
         # Where the planner left an idle vehicle be, it would leave a fuller one too.
         is_parked = job == codes.IDLE and not scalars["learned"]
@@ -172,6 +174,9 @@ def _review(
         reposition[vehicle] = _order(world, state, policy, vehicle, free, job)
         if is_parked and not reposition[vehicle]:
             spot["settled_km"] = held_km
+        if charges_on:
+            # Its post counts as free for the others, and it gives way once one of them is there.
+            reposition[vehicle] = codes.CARRY_ON
 
 
 @entry

@@ -39,14 +39,14 @@ SCALARS = record(
     record(
         f8="travel_s path_share inertia charging_cover charge_s crowding "
         "range_price low_price low_km scarce_price scarce_from need_slack "
-        "loss_share drop_off_share time_share unplug_s wait_price unplug_price"
+        "loss_share drop_off_share time_share unplug_s wait_price keep_from"
     ),
     # As of the last review.
     record(
         f8="now_s due_s counted_s forecast_s newest_s watched_s km_per_s reach_km fare trip_km "
         "cost_per_kwh later_cost_per_kwh busy later_busy scarcity need_km mean_soc mean_gain "
         "post_pressure charge_duration_s longest_range_km km_price shortage_price useful_km "
-        "left_km_price",
+        "left_km_price kwh_worth",
         i8="reviews stamp options decisions rides",
     ),
     # Tables of a fixed size are kept here, since every array slows each call and its compiling.
@@ -67,7 +67,7 @@ CELL = record(
 SPOT = record(
     f8="gain loss supply outflow inflow settled_km rank km",
     u8="first last",  # its rows of `reach`; unsigned, which spares a check on each index
-    i8="stamp claims "  # claims: the vehicles that hold or want its posts
+    i8="stamp queued claims "  # claims: the vehicles that hold or want its posts
     "most_posts",  # those that the site's power limit lets run at once
 )
 REACH = record(u4="cell", f4="km")

@@ -8,7 +8,7 @@ from openhail_core.controllers.planning.kernels.state import PlannerState
 from openhail_core.engine.model.vehicles import Free
 from openhail_core.engine.support.rows import ParameterRow, RequestRow, Row, SpecRow
 from openhail_core.scenario.clock import HOUR_S
-from openhail_core.schema.codes import CARRY_ON
+from openhail_core.schema.codes import CARRY_ON, CHARGING
 
 
 @inlined
@@ -25,6 +25,7 @@ def price_energy(scalars: Row, kwh_per_km: float, left_per_kwh: float) -> None:
     scalars["left_km_price"] = left_per_kwh * kwh_per_km
     if left_per_kwh > 0.0:
         scalars["km_price"] = max(scalars["km_price"], scalars["left_km_price"])
+    scalars["kwh_worth"] = scalars["km_price"] / max(kwh_per_km, 1e-6)
     scalars["shortage_price"] = fare_per_km * scalars["low_price"] * scalars["low_km"] ** 3
     scalars["useful_km"] = scalars["need_slack"] * scalars["need_km"] + 2.0 * scalars["trip_km"]
 
@@ -59,11 +60,12 @@ def _charge_value(
 
 
 @inlined
-def _keeps_post(state: PlannerState, site: int) -> bool:
-    """Whether a post is to be had there for all who want one, and charging is no dearer now."""
+def keeps_post(state: PlannerState, job: int, site: int) -> bool:
+    """The unplugging rule. Where energy is short, a post that stands empty costs the most."""
     scalars = state.scalars[0]
-    is_cheap = scalars["cost_per_kwh"] <= scalars["later_cost_per_kwh"] + 1e-9
-    return is_cheap and state.spots[site]["claims"] < state.locations[site]["capacity"]
+    if job != CHARGING or scalars["learned"] or scalars["scarcity"] < scalars["keep_from"]:
+        return False
+    return scalars["cost_per_kwh"] <= scalars["kwh_worth"] and state.spots[site]["queued"] == 0
 
 
 @kernel
@@ -82,8 +84,6 @@ def best_option(parameters: ParameterRow, spec: SpecRow, state: PlannerState, fr
         value += gain * cover.readiness(scalars, held_km, 0.0) + range_value(scalars, held_km)
         if option["code"] == CARRY_ON:
             value += scalars["inertia"] * scalars["fare"]
-            if option["charges"] and _keeps_post(state, option["spot"]):
-                value += scalars["unplug_price"] * scalars["fare"]
         if value > best_value:
             best, best_value = index, value
     return best
