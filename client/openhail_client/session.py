@@ -3,8 +3,8 @@
 import datetime
 import functools
 import weakref
-from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,14 +19,24 @@ from openhail_core.scenario.replaying import for_env
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import spaces
 from openhail_core.schema.actions import is_in_range, parse_action, parse_codes, parse_routes
+from openhail_core.schema.batching import Actions
 from openhail_core.schema.observation_layout import Observation, ObservationFormat
 from openhail_core.schema.seeding import check_seed
 from openhail_core.wire.arrays import pack_array, unpack_array
-from openhail_core.wire.deltas import DeltaDecoder, Selection
+from openhail_core.wire.deltas import REPEATED_IN_INFO, DeltaDecoder, Selection
+from openhail_core.wire.infos import unpack_infos
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 TIMEOUT_S = 120.0
 RETRY_S = 60.0
+
+
+class Stepped(NamedTuple):
+    """What a step of all members gave, beside their observations."""
+
+    rewards: np.ndarray
+    terminated: np.ndarray
+    infos: Message
 
 
 class RemoteSession:
@@ -80,6 +90,7 @@ class RemoteSession:
         self._decoders = [
             DeltaDecoder(self.selection, np.ndarray((), dtype, row)) for row in self._memory
         ]
+        self._all = DeltaDecoder(self.selection, self._memory.view(dtype)[:, 0])
         self._slots, self._vehicles, self._locations = scenario.sizes
         self._code_type = np.min_scalar_type(2 * self._locations)
         self._view: Message = {"delta": True}
@@ -96,9 +107,7 @@ class RemoteSession:
             self._adopt(await fetch_scenario(self.caller))
         elif self._restores:
             batch = {"op": "batch", "calls": self._restores, **self._view}
-            await self.caller.change(
-                batch, functools.partial(self._absorb_all, self._restores), True
-            )
+            await self.caller.change(batch, self._absorb_restores, afresh=True)
             self._restores = []
         else:
             await self.caller.call({"op": "ping"})
@@ -159,16 +168,25 @@ class RemoteSession:
             self.started.add(0)
         return result
 
-    async def change_members(self, calls: list[Message]) -> list[Message]:
+    async def step_all(
+        self, actions: Actions | None, seeds: Mapping[int, int], day: datetime.date | None = None
+    ) -> Stepped:
+        """Reset the members in `seeds`. With `actions`, step all others."""
         await self.open()
-        started = {call["member"] for call in calls if call["op"] != "step"}
-        results = await self.caller.change(
-            {"op": "batch", "calls": calls, **self._view},
-            functools.partial(self._absorb_all, calls),
-            afresh=len(started) == self._num_envs,
-        )
-        self.started |= started
-        return results
+        call = {"op": "step_all", "resets": member_resets(seeds, day), **self._view}
+        if actions:
+            arrays = actions.serve, actions.reposition.astype(self._code_type), actions.epoch
+            call["orders"] = {
+                name: pack_array(array.reshape(-1))
+                for name, array in zip(("serve", "reposition", "epoch"), arrays, strict=True)
+            }
+            call["actions"] = [
+                {"member": member, "action": self.step_call(action)["action"]}
+                for member, action in actions.whole.items()
+            ]
+        stepped = await self.caller.change(call, self._absorb_all, len(seeds) == self._num_envs)
+        self.started.update(seeds)
+        return stepped
 
     async def choose(self, call: Message, absorb: Callable[[Message], Any], afresh: bool) -> Any:
         """Step the members of a session that was opened with `choice`."""
@@ -183,10 +201,17 @@ class RemoteSession:
         result["observation"] = self.observation(0)
         return result
 
-    def _absorb_all(self, calls: list[Message], reply: Message) -> list[Message]:
-        for call, result in zip(calls, reply["results"], strict=True):
+    def _absorb_restores(self, reply: Message) -> None:
+        for call, result in zip(self._restores, reply["results"], strict=True):
             self._absorb(call["member"], result)
-        return reply["results"]
+
+    def _absorb_all(self, reply: Message) -> Stepped:
+        self._all.apply(reply["delta"])
+        self._masks = dict(enumerate(reply.get("masks", ())))
+        infos = unpack_infos(reply["infos"])
+        for key, path in REPEATED_IN_INFO.items():
+            infos[key] = self._all.block[path].copy() if infos[key] is None else infos[key]
+        return Stepped(unpack_array(reply["rewards"]), unpack_array(reply["ended"]), infos)
 
     def _absorb(self, member: int, result: Message) -> None:
         decoder = self._decoders[member]
@@ -212,10 +237,29 @@ class RemoteSession:
     async def mask(self, name: str, member: int = 0, serve: Any = None) -> np.ndarray:
         await self.open()
         if serve is not None:
-            serve = parse_codes("serve", serve, self._slots, self._vehicles).tolist()
+            serve = self._served(serve)
         elif member in self._masks and self.caller.is_current:
             return unpack_array(self._masks[member][name])
         return unpack_array((await self.read("masks", member, serve=serve, only=name))[name])
+
+    async def masks_of_all(self, name: str, serve: Iterable[Any] | None = None) -> np.ndarray:
+        await self.open()
+        found = list(self._masks.values())
+        if serve is not None or len(found) < self._num_envs or not self.caller.is_current:
+            calls: list[Message] = [{"only": name} for _ in range(self._num_envs)]
+            for call, row in zip(calls, serve, strict=True) if serve is not None else ():
+                call["serve"] = None if row is None else self._served(row)
+            found = await self.read_all("masks", calls)
+        return np.stack([unpack_array(each[name]) for each in found])
+
+    async def read_all(self, op: str, calls: list[Message] | None = None) -> list[Message]:
+        """Make a call on each member, in one message."""
+        await self.open()
+        calls = [it | {"member": m} for m, it in enumerate(calls or [{}] * self._num_envs)]
+        return (await self.caller.call({"op": "read_all", "read": op, "calls": calls}))["results"]
+
+    def _served(self, serve: Any) -> list[int]:
+        return parse_codes("serve", serve, self._slots, self._vehicles).tolist()
 
     async def close(self) -> None:
         self._restores, self.started = [], set()
@@ -237,6 +281,10 @@ class RemoteSession:
         restores = state.pop("restores")
         vars(self).update(state)
         self._begin(self.scenario, restores)
+
+
+def member_resets(seeds: Mapping[int, int], day: datetime.date | None) -> list[Message]:
+    return [reset_call(seed, day) | {"member": member} for member, seed in seeds.items()]
 
 
 def reset_call(seed: int, day: datetime.date | None = None) -> Message:

@@ -12,16 +12,19 @@ from openhail_client.credentials import ConcealedSpec
 from openhail_client.env import RemoteOpenhailEnv
 from openhail_client.retrying_calls import Message
 from openhail_client.scenarios import describe_scenario
-from openhail_client.session import DEFAULT_URL, RETRY_S, TIMEOUT_S, RemoteSession, reset_call
+from openhail_client.session import DEFAULT_URL, RETRY_S, TIMEOUT_S, RemoteSession, member_resets
 from openhail_client.tcp import BlockingStream, run_sync
 from openhail_client.vector import RemoteBatch
 from openhail_core.env.choices.format import Questions, choice_settings
+from openhail_core.env.extra_info import check_extra_info
 from openhail_core.scenario.loading import ScenarioSource
+from openhail_core.schema.batching import only_of
 from openhail_core.setups.choice_single import ChoiceOverFleet
 from openhail_core.setups.choice_vector import BaseChoiceVectorEnv
 from openhail_core.setups.zone_state import ZONE_INFO, default_dispatcher
 from openhail_core.setups.zones import ZonesOverFleet
 from openhail_core.wire.arrays import pack_array, unpack_array
+from openhail_core.wire.infos import unpack_infos
 
 
 class RemoteOpenhailChoiceEnv(ConcealedSpec, ChoiceOverFleet):
@@ -61,6 +64,7 @@ class RemoteOpenhailChoiceVectorEnv(RemoteBatch, BaseChoiceVectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
+        extra_info: Collection[str] = (),
         timeout_s: float = TIMEOUT_S,
         retry_s: float = RETRY_S,
     ) -> None:
@@ -70,8 +74,10 @@ class RemoteOpenhailChoiceVectorEnv(RemoteBatch, BaseChoiceVectorEnv):
         session = RemoteSession(
             *(BlockingStream, url, scenario, token, dispatcher, None, False, timeout_s, retry_s),
             num_envs=self.num_envs,
+            extra_info=extra_info,
             choice=dataclasses.asdict(self.settings),
         )
+        self.extra_info = check_extra_info(extra_info)
         self._open(session, dispatcher)
 
     def _advance(
@@ -79,12 +85,15 @@ class RemoteOpenhailChoiceVectorEnv(RemoteBatch, BaseChoiceVectorEnv):
     ) -> Questions:
         call: Message = {"op": "choose", "answers": pack_array(answers.astype(np.int32))}
         if seeds:
-            call["resets"] = [reset_call(seed, day) | {"member": m} for m, seed in seeds.items()]
-        return run_sync(self._session.choose(call, _questions, len(seeds) == self.num_envs))
+            call["resets"] = member_resets(seeds, day)
+        return run_sync(self._session.choose(call, self._absorb, len(seeds) == self.num_envs))
 
+    def _absorb(self, reply: Message) -> Questions:
+        self._infos = reply["infos"]
+        return Questions(*(unpack_array(reply[name]) for name in Questions._fields))
 
-def _questions(reply: Message) -> Questions:
-    return Questions(*(unpack_array(reply[name]) for name in Questions._fields))
+    def _extra_info(self, answered: np.ndarray, present: np.ndarray) -> dict[str, Any]:
+        return only_of(unpack_infos(self._infos), present)
 
 
 def _dispatched_fleet(

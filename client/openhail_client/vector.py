@@ -1,6 +1,7 @@
 """Many remote environments in one session, stepped in one message."""
 
-from collections.abc import Collection, Sequence
+import datetime
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,15 @@ from gymnasium.vector import AutoresetMode
 
 from openhail_client.credentials import ConcealedSpec
 from openhail_client.reads import RemoteMember
-from openhail_client.retrying_calls import Message
-from openhail_client.session import DEFAULT_URL, RETRY_S, TIMEOUT_S, RemoteSession, reset_call
+from openhail_client.session import DEFAULT_URL, RETRY_S, TIMEOUT_S, RemoteSession, Stepped
 from openhail_client.tcp import BlockingStream, run_sync
 from openhail_core.env.vector_base import BaseVectorEnv, FleetVectorEnv
 from openhail_core.scenario.loading import ScenarioSource
 from openhail_core.scenario.replaying import day_in_options
 from openhail_core.schema import batching
 from openhail_core.schema.observation_layout import Observation
+from openhail_core.schema.summary import Summary
+from openhail_core.wire.arrays import unpack_array
 
 
 class RemoteBatch(ConcealedSpec, BaseVectorEnv):
@@ -34,6 +36,9 @@ class RemoteBatch(ConcealedSpec, BaseVectorEnv):
     def watch_id(self) -> str | None:
         """The session's public name, in the server's logs and pages."""
         return self._session.watch_id
+
+    def summary(self) -> tuple[Summary, ...]:
+        return tuple(map(Summary.from_dict, run_sync(self._session.read_all("summary"))))
 
     def close_extras(self, **_: Any) -> None:
         self.call("close")
@@ -80,55 +85,50 @@ class RemoteOpenhailVectorEnv(RemoteBatch, FleetVectorEnv):
         )
         self._open(session, dispatcher)
         self._set_spaces(session.observation_space, session.action_space)
-        # A step whose same-step resets are owed: its results, and which members it truncated.
-        self._half_done: tuple[list[Message], np.ndarray] | None = None
+        # A step whose same-step resets are owed, and which members it truncated.
+        self._half_done: tuple[Stepped, np.ndarray] | None = None
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         day = day_in_options(options, "reset_mask")
-        seeds = self._plan_reset(seed, options)
-        results = self._change({member: reset_call(own, day) for member, own in seeds.items()})
-        self._note_resets(seeds, day)
-        self._half_done = None
-        infos = [results[m]["info"] if m in results else None for m in range(self.num_envs)]
-        return self._session.observations(), batching.stack_infos(infos)
+        info = self._reset_members(self._plan_reset(seed, options), day)
+        return self._session.observations(), info
 
     def step(
         self, actions: Any
     ) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        results, truncated = self._half_done or self._step_members(actions)
-        rewards = np.array([result.get("reward", 0.0) for result in results])
-        infos = [result["info"] for result in results]
-        finals: list[Any] = [None] * self.num_envs
+        stepped, truncated = self._half_done or self._step_members(actions)
+        info = batching.only_of(stepped.infos, self._begun)
         if seeds := self._same_step_seeds():
-            self._half_done = results, truncated
+            self._half_done = stepped, truncated
+            ended, finals = self._ended.copy(), np.full(self.num_envs, None, object)
             for member in seeds:
-                finals[member] = self._session.observation(member), infos[member]
-            for member, result in self._change(
-                {m: reset_call(s) for m, s in seeds.items()}
-            ).items():
-                infos[member] = result["info"]
-            self._note_resets(seeds)
-            self._half_done = None
-        info = batching.stack_infos(infos) | batching.final_infos(finals)
-        return self._session.observations(), rewards, _terminated(results), truncated, info
+                finals[member] = self._session.observation(member)
+            info = batching.with_restarts(info, self._reset_members(seeds), finals, ended)
+        return self._session.observations(), stepped.rewards, stepped.terminated, truncated, info
 
-    def _step_members(self, actions: Any) -> tuple[list[Message], np.ndarray]:
-        seeds, session = self._plan_step(), self._session
-        calls = {
-            member: reset_call(seeds[member]) if member in seeds else session.step_call(action)
-            for member, action in enumerate(
-                batching.split_batch(actions, self.num_envs, self.scenario)
-            )
-        }
-        results = list(self._change(calls).values())
-        return results, self._note_step(_terminated(results), seeds)
+    def _step_members(self, actions: Any) -> tuple[Stepped, np.ndarray]:
+        seeds = self._plan_step()
+        parsed = batching.parse_batch(actions, self.num_envs, self.scenario)
+        stepped = run_sync(self._session.step_all(parsed, seeds))
+        return stepped, self._note_step(stepped.terminated, seeds)
 
-    def _change(self, calls: dict[int, Message]) -> dict[int, Message]:
-        batch = [call | {"member": member} for member, call in calls.items()]
-        return dict(zip(calls, run_sync(self._session.change_members(batch)), strict=True))
+    def _reset_members(
+        self, seeds: Mapping[int, int], day: datetime.date | None = None
+    ) -> dict[str, Any]:
+        stepped = run_sync(self._session.step_all(None, seeds, day))
+        self._note_resets(seeds, day)
+        self._half_done, chosen = None, np.zeros(self.num_envs, bool)
+        chosen[list(seeds)] = True
+        return batching.only_of(stepped.infos, chosen)
 
+    def assignment_mask(self) -> np.ndarray:
+        return run_sync(self._session.masks_of_all("assignment"))
 
-def _terminated(results: list[Message]) -> np.ndarray:
-    return np.array([result.get("terminated", False) for result in results])
+    def reposition_mask(self, serve: Iterable[Any] | None = None) -> np.ndarray:
+        return run_sync(self._session.masks_of_all("reposition", serve))
+
+    def insertion_costs(self) -> np.ndarray:
+        results = run_sync(self._session.read_all("insertion_costs"))
+        return np.stack([unpack_array(result["costs_s"]) for result in results])

@@ -78,7 +78,7 @@ def _choose(paths: tuple[str, ...], fields: Iterable[str]) -> tuple[str, ...]:
 
 
 class DeltaDecoder:
-    """One end's copy of the last observation that crossed a connection."""
+    """One end's copy of the last observation, or batch of them, that crossed a connection."""
 
     def __init__(self, selection: Selection, block: np.ndarray | None = None) -> None:
         self.selection = selection
@@ -87,8 +87,12 @@ class DeltaDecoder:
         self._clocks = [self.block[path] for path in CLOCK_FIELDS if path in selection.paths]
         self._now_s = np.empty(self._clocks[0].shape if self._clocks else 0)
 
-    def move_clock(self, now_s: float) -> None:
-        self._now_s.fill(now_s)  # NumPy's maximum is three times as fast with an array.
+    def move_clock(self, now_s: Any) -> None:
+        # NumPy's maximum is three times as fast with a whole array.
+        if not self.block.ndim:
+            self._now_s.fill(now_s)
+        elif self._clocks:
+            self._now_s[:] = now_s[:, None]
         for times_s in self._clocks:
             np.maximum(times_s, self._now_s, out=times_s)
 
@@ -99,7 +103,7 @@ class DeltaDecoder:
 
     def apply(self, delta: dict[str, Any]) -> None:
         if "index" in delta:
-            self.move_clock(delta["clock"])
+            self.move_clock(unpack_array(delta["clock"]) if self.block.ndim else delta["clock"])
             changed = np.frombuffer(delta["index"], INDEX).astype(np.intp)
             self.words[changed] = np.frombuffer(delta["value"], WORD)
             return

@@ -36,16 +36,16 @@ def copy_changes(new: np.ndarray, old: np.ndarray, index: np.ndarray, value: np.
 
 
 class DeltaEncoder:
-    """Encodes one environment's observations for one connection."""
+    """Encodes for one connection the observations of one env, or of a batch with this `shape`."""
 
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: Selection, shape: tuple[int, ...] = ()) -> None:
         self.selection = selection
-        self._sent = DeltaDecoder(selection)
+        self._sent = DeltaDecoder(selection, np.zeros(shape, selection.dtype))
         self._is_first = True
         # Past this many, a word and its index cost more than the whole block.
         most = len(self._sent.words) * 2 // 3 + _RUN
         self._index, self._value = np.empty(most, INDEX), np.empty(most, WORD)
-        self._chosen = None if selection.is_whole else np.zeros((), selection.dtype)
+        self._chosen = None if selection.is_whole else np.zeros(shape, selection.dtype)
         self._block: np.ndarray | None = None
 
     def encode(self, block: np.ndarray) -> dict[str, Any]:
@@ -58,7 +58,7 @@ class DeltaEncoder:
                 self._chosen[path] = block[path]
         sent = self._sent
         if not self._is_first:
-            now_s = float(self._now_s)
+            now_s = self._now_s if self._now_s.ndim else float(self._now_s)
             sent.move_clock(now_s)
             count = copy_changes(self._words, sent.words, self._index, self._value)
             if count >= 0:

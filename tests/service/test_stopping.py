@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 from websockets.sync.client import connect
 
+from openhail_client import RemoteOpenhailVectorEnv, SessionLostError
 from openhail_server.runtime import serve
 from openhail_server.settings import Settings
 from tests.servers import Server
-from tests.service.helpers import error_of, open_session, wait_until
+from tests.service.helpers import error_of, nothing, open_session, wait_until
 
 # With a dispatcher, its one step takes many minutes.
 ENDLESS_STEP = {
@@ -87,6 +88,19 @@ def test_closing_a_session_stops_its_call(server, pool, begin):
     assert server.http.delete(path, timeout=PATIENCE_S).status_code == 204
     assert error_of(call.result(), 404)["code"] == "unknown_session"
     assert server.metric("openhail_sessions") == server.metric("openhail_session_memory_bytes") == 0
+    assert_idle(server)
+    assert "Traceback" not in server.log()
+
+
+def test_closing_a_session_stops_a_step_of_all_its_members(server, pool):
+    envs = RemoteOpenhailVectorEnv(server.url, ENDLESS_STEP, num_envs=3, dispatcher="nearest")
+    envs.reset(seed=1)
+    path = f"/v1/sessions/{envs._session.caller.session['id']}"
+    call = pool.submit(envs.step, [[part] * 3 for part in nothing(envs)])
+    wait_until_busy(server)
+    assert server.http.delete(path, timeout=PATIENCE_S).status_code == 204
+    with pytest.raises(SessionLostError):
+        call.result()
     assert_idle(server)
     assert "Traceback" not in server.log()
 

@@ -246,6 +246,31 @@ class Choose(TypedDict):
 
 
 @strict
+class Orders(TypedDict):
+    """Each is flat, and has every member's in turn."""
+
+    serve: PackedArray
+    reposition: PackedArray
+    epoch: PackedArray
+
+
+@strict
+class StepAll(Numbered, total=False):
+    orders: Orders
+    """Without these, only `resets` are applied."""
+    actions: Annotated[list[StepChange], FAIL_FAST]
+    """Whole actions, such as those with routes, in place of some members' orders."""
+    resets: Annotated[list[MemberReset], FAIL_FAST]
+    """These members begin a new episode instead. Each needs a seed."""
+
+
+@strict
+class ReadAll(TypedDict):
+    read: Literal["masks", "insertion_costs", "summary"]
+    calls: Annotated[list[Masks], FAIL_FAST]
+
+
+@strict
 class Nothing(TypedDict):
     pass
 
@@ -268,6 +293,8 @@ SCHEMAS: dict[str, TypeAdapter[Any]] = {
     "step": TypeAdapter(Step),
     "restore": TypeAdapter(Restore),
     "batch": TypeAdapter(Batch),
+    "step_all": TypeAdapter(StepAll),
+    "read_all": TypeAdapter(ReadAll),
     "choose": TypeAdapter(Choose),
     "check_action": TypeAdapter(StepChange),
     "start_log": TypeAdapter(StartLog),

@@ -7,9 +7,10 @@ import numpy as np
 from openhail_core.env.choices.batch import ChoiceBatch
 from openhail_core.env.choices.format import NO_ANSWER, choice_settings
 from openhail_core.errors import MalformedActionError, OpenhailError
-from openhail_core.scenario.replaying import parse_day
+from openhail_core.wire.infos import pack_infos
 from openhail_server.fleet.actions import codes_of
 from openhail_server.fleet.members import Change, Member, Outcome, apply_changes, member_of
+from openhail_server.fleet.whole_batch import read_resets
 
 
 def new_choices(members: list[Member], options: dict[str, Any]) -> ChoiceBatch:
@@ -42,18 +43,18 @@ def apply_to_choices(
 
 
 def _choose(choices: ChoiceBatch, members: list[Member], change: Change) -> Outcome:
-    answers, resets = codes_of("answers", change["answers"]), change.get("resets", ())
+    answers = codes_of("answers", change["answers"])
     if answers.dtype != np.int64 or len(answers) != len(members) or answers.min() < NO_ANSWER:
         raise MalformedActionError(
             f"answers should be {len(members)} whole numbers: each member's answer, or -1."
         )
-    days = {reset.get("replay_day") for reset in resets}
-    if len(days) > 1 or any(reset.get("seed") is None for reset in resets):
-        raise OpenhailError("Each of resets needs a seed, and all need the same replay_day.")
-    day = parse_day(text) if (text := next(iter(days), None)) is not None else None
-    begun = [member_of(members, reset) for reset in resets]
-    seeds = {reset.get("member", 0): int(reset["seed"]) for reset in resets}
-    questions = choices.advance(answers, seeds, day)
-    for member in begun:
-        member.episodes += 1
-    return {"reward": float(questions.rewards.sum()), "terminated": False}
+    seeds, day = read_resets(members, change)
+    answered = answers != NO_ANSWER
+    present = answered.copy()
+    answered[list(seeds)], present[list(seeds)] = False, True
+    with members[0].interruptible():
+        questions = choices.advance(answers, seeds, day)
+    for index in seeds:
+        members[index].episodes += 1
+    infos = choices.extra_info(answered, present) if members[0].env.extra_info else {}
+    return {"reward": float(questions.rewards.sum()), "infos": pack_infos(infos)}

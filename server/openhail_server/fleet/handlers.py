@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from openhail_core.env.single import OpenhailEnv
-from openhail_core.errors import ResetNeededError
+from openhail_core.errors import OpenhailError, ResetNeededError
 from openhail_core.wire import PROTOCOL_VERSION
-from openhail_core.wire.deltas import Selection
+from openhail_core.wire.deltas import REPEATED_IN_INFO, Selection
 from openhail_core.wire.diffing import DeltaEncoder
 from openhail_core.wire.logs import pack_log
 from openhail_server.fleet.actions import codes_of
@@ -29,7 +29,7 @@ class CallHandler:
         self.session = session
         self._fields: list[str] | None = None
         self._selection: Selection | None = None
-        self._encoders: dict[int, DeltaEncoder] = {}
+        self._encoders: dict[int | None, DeltaEncoder] = {}  # by member, or None for all at once
 
     def answer(self, op: str, call: Call, delta: bool = False) -> Reply:
         session = self.session
@@ -47,9 +47,15 @@ class CallHandler:
         if op in _MEMBER_READS:
             return _MEMBER_READS[op](member_of(members, call).env, call)
         if op == "choose":
-            session.change([call | {"op": op}], call.get("number"))
+            [outcome] = session.change([call | {"op": op}], call.get("number"))
             assert session.choices is not None
-            return {"number": session.number, **session.choices.questions()._asdict()}
+            questions = session.choices.questions()._asdict()
+            return {"number": session.number, "infos": outcome.get("infos", {}), **questions}
+        if op == "read_all":
+            if len({each.get("member", 0) for each in call["calls"]}) < len(call["calls"]):
+                raise OpenhailError("calls names a member twice. Give each at most one call.")
+            read = _MEMBER_READS[call["read"]]
+            return {"results": [read(member_of(members, it).env, it) for it in call["calls"]]}
         if op == "check_action":
             member_of(members, call).check_step(call)
             return {}
@@ -73,6 +79,8 @@ class CallHandler:
             return {"number": session.number, "results": results}
         call["op"] = op
         [outcome] = session.change([call], call.get("number"))
+        if op == "step_all":
+            return self._show_all({"number": session.number, **outcome}, masks, delta)
         return self._show(call, {"number": session.number, **outcome}, masks, delta)
 
     def forget(self) -> None:
@@ -90,16 +98,37 @@ class CallHandler:
         if masks:
             reply["masks"] = _masks(env, {})
         if delta:
-            index = call.get("member", 0)
-            encoder = self._encoders.get(index)
-            if encoder is None or encoder.selection.paths != selection.paths:
-                encoder = self._encoders[index] = DeltaEncoder(selection)
-            reply["delta"] = encoder.encode(block)
+            reply["delta"] = self._encoder(call.get("member", 0), selection).encode(block)
             if "info" in reply:
                 reply["info"] = reply["info"] | selection.left_out_of_info
         else:
             reply["observation"] = selection.unpack(block)
         return reply
+
+    def _show_all(self, reply: Reply, masks: bool, delta: bool) -> Reply:
+        selection, blocks = self._selection, self.session.whole_batch().blocks()
+        assert selection is not None
+        del reply["reward"]
+        reply["infos"] = reply["infos"] | {
+            key: blocks[path]
+            for key, path in REPEATED_IN_INFO.items()
+            if not (delta and path in selection.paths)
+        }
+        if masks:
+            reply["masks"] = [_masks(member.env, {}) for member in self.session.members]
+        if delta:
+            return reply | {"delta": self._encoder(None, selection).encode(blocks)}
+        return reply | {"observation": selection.unpack(blocks)}
+
+    def _encoder(self, index: int | None, selection: Selection) -> DeltaEncoder:
+        encoder = self._encoders.get(index)
+        if encoder is None or encoder.selection.paths != selection.paths:
+            # A delta of all members and one of a single member change the same blocks.
+            if index is None or None in self._encoders:
+                self.forget()
+            shape = (self.session.num_envs,) if index is None else ()
+            encoder = self._encoders[index] = DeltaEncoder(selection, shape)
+        return encoder
 
 
 def describe(session: FleetSession) -> Reply:
@@ -155,6 +184,8 @@ _MEMBER_READS: dict[str, Callable[[OpenhailEnv, Call], Reply]] = {
 
 def is_short(session: FleetSession, op: str, call: Call) -> bool:
     """Whether a call may stay on the event loop."""
+    if op == "step_all":
+        return not call.get("resets") and session.is_short(call.get("masks", False), of_all=True)
     if op == "batch" and all(change["op"] == "step" for change in call["calls"]):
         op = "step"
     return op in ("step", "masks") and session.is_short(op == "masks" or call.get("masks", False))

@@ -1,10 +1,11 @@
 """A session's environments, and the changes to them: all of a call's are applied, or none."""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from typing import Any
 
+from openhail_core.env.crew import usable_cores
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.errors import OpenhailError, SnapshotError
 from openhail_core.sampling.checkpoints import checkpoints
@@ -18,7 +19,7 @@ Change = dict[str, Any]
 # A reply without its observation, which can be read from the environment until the next change.
 Outcome = dict[str, Any]
 
-_BATCH_WORKERS_EACH = os.cpu_count() or 1
+_BATCH_WORKERS_EACH = usable_cores()
 
 
 def _seed(seed: int | str | None) -> int | None:
@@ -50,7 +51,7 @@ class Member:
             reward, terminated, info = self.env.advance(action)
             self.steps += 1
             return {"reward": reward, "terminated": terminated, "truncated": False, "info": info}
-        with checkpoints(self._raise_if_interrupted):
+        with self.interruptible():
             if change["op"] == "reset":
                 seed, options = _seed(change.get("seed")), {"replay_day": change.get("replay_day")}
                 outcome = {"info": self.env.reset(seed=seed, options=options)[1]}
@@ -58,9 +59,17 @@ class Member:
                 self._admit_snapshot(change["snapshot"])
                 self._restore(change, _seed(change.get("redraw_seed")))
                 outcome = {}
+        self.count_episode()
+        return outcome
+
+    def interruptible(self) -> AbstractContextManager[None]:
+        """Within this, `interrupt` also stops the sampling of an episode."""
+        self._raise_if_interrupted()
+        return checkpoints(self._raise_if_interrupted)
+
+    def count_episode(self) -> None:
         self.episodes += 1
         self.steps = self.env.summary().epochs
-        return outcome
 
     def _admit_snapshot(self, saved: bytes) -> None:
         if len(saved) > self.most_bytes:

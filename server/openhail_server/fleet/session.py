@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from openhail_core.env.choices.batch import ChoiceBatch
 from openhail_core.env.extra_info import EXTRA_INFO
 from openhail_core.env.single import OpenhailEnv
-from openhail_core.errors import OpenhailError, SnapshotError
+from openhail_core.errors import OpenhailError
 from openhail_core.scenario.replaying import on_day, parse_day
 from openhail_core.scenario.settings import RULES_VERSION, Scenario
 from openhail_core.schema.observation_layout import ObservationFormat
@@ -32,6 +32,7 @@ from openhail_server.fleet.memory import estimate_env_bytes, estimate_log_bytes,
 from openhail_server.fleet.preparation import require_prepared
 from openhail_server.fleet.saved_logs import log_bytes
 from openhail_server.fleet.short_calls import short_calls
+from openhail_server.fleet.whole_batch import WholeBatch
 from openhail_server.runtime import metrics
 from openhail_server.sessions.journal import Journal, rules_version_of, storage_error
 from openhail_server.sessions.store import NotReadyError, Session
@@ -46,6 +47,7 @@ _CHECKSUM_EVERY = 64
 # A journal starts again from a snapshot when its replay would take this long or read this much.
 _LONGEST_REPLAY_S = 5.0
 _MOST_REPLAY_BYTES = 64 * 2**20
+_STEPS = ("step", "step_all", "choose")
 _NOT_PART_OF_A_CHANGE = ("number", "fields", "masks")
 
 
@@ -70,6 +72,7 @@ class FleetSession(Session):
         self.journal: Journal | None = None
         self.members: list[Member] = []  # Empty while the session is on disk only.
         self.choices: ChoiceBatch | None = None
+        self._whole_batch: WholeBatch | None = None
         self.log_bytes: dict[int, int] = {}  # what `memory_bytes` holds for each member's log
         self.number = 0
         self.has_had_socket = False
@@ -98,7 +101,7 @@ class FleetSession(Session):
             members.append(Member(scenario, self.dispatcher, self.order.get("extra_info", ())))
         if "choice" in self.order:
             self.choices = new_choices(members, self.order["choice"])
-        self.members = members
+        self.members, self._whole_batch = members, None
         self._short_steps, self._short_masks = short_calls(scenario, self.dispatcher, self.num_envs)
 
     def is_set_up(self) -> bool:
@@ -108,12 +111,19 @@ class FleetSession(Session):
         for member in self.members:
             member.interrupt()
 
-    def is_short(self, masks: bool = False) -> bool:
+    def whole_batch(self) -> WholeBatch:
+        if self._whole_batch is None:
+            require_prepared(self.scenario, ["batches"])
+            self._whole_batch = WholeBatch(self.members)
+        return self._whole_batch
+
+    def is_short(self, masks: bool = False, of_all: bool = False) -> bool:
         """Whether the next step is known to take about a millisecond at most."""
         return (
             self._short_steps
             and bool(self.members)
             and (self._short_masks or not masks)
+            and (self._whole_batch is not None or not of_all)
             and not self._snapshot_is_due
         )
 
@@ -138,20 +148,23 @@ class FleetSession(Session):
             return self._repeat(changes, number)
         if changes[0]["op"] == "choose" and not self.choices:
             raise OpenhailError("choose needs a session that was opened with choice.")
+        own = changes
+        if changes[0]["op"] == "step_all" and not self.choices:
+            self.whole_batch()  # which may have to wait, before anything has changed
+            own = changes[0].get("resets", [])
+            if "orders" in changes[0]:
+                for index in set(range(len(members))) - {each.get("member", 0) for each in own}:
+                    self._admit_step(index)
+        elif self.choices:
+            own = changes[0].get("resets", [])
         are_steps = True
-        for change in changes[0].get("resets", ()) if self.choices else changes:
-            member = member_of(members, change)
-            if change["op"] != "step":
+        for change in own:
+            member_of(members, change)
+            if change["op"] == "step":
+                self._admit_step(change.get("member", 0))
+            else:
                 are_steps = False
-                self._admit_day(member, change.get("replay_day"))
-                if change.get("log"):
-                    self._admit_log(change.get("member", 0), log_bytes(change["log"]))
-                if last_look := self.before_reset.get(change.get("member", 0)):
-                    last_look()
-            elif member.steps >= self.settings.max_epochs:
-                self.settings.check("max_epochs", member.steps + 1, "This would be epoch {}")
-            elif member.logs_stretches:
-                self._admit_log(change.get("member", 0))
+                self._admit_episode(change.get("member", 0), change)
         is_heavy = not self.choices and (not are_steps or self.dispatcher is not None)
         started_s = time.perf_counter()
         try:
@@ -169,13 +182,33 @@ class FleetSession(Session):
         return outcomes
 
     def _apply(self, changes: list[Change], is_heavy: bool) -> list[Outcome]:
-        if not self.choices:
-            return apply_changes(self.members, changes, is_heavy)
         try:
-            return apply_to_choices(self.choices, self.members, changes)
-        except SnapshotError:  # Undoing a first restore replaces the member's env.
-            self.choices = new_choices(self.members, self.order["choice"])
+            if self.choices:
+                return apply_to_choices(self.choices, self.members, changes)
+            if changes[0]["op"] == "step_all":
+                return [self.whole_batch().apply(changes[0])]
+            return apply_changes(self.members, changes, is_heavy)
+        except OpenhailError:
+            # Undoing a member's first episode replaces its env.
+            if not all(member.episodes for member in self.members):
+                self._whole_batch = None
+            if self.choices and not any(member.episodes for member in self.members):
+                self.choices = new_choices(self.members, self.order["choice"])
             raise
+
+    def _admit_step(self, index: int) -> None:
+        member = self.members[index]
+        if member.steps >= self.settings.max_epochs:
+            self.settings.check("max_epochs", member.steps + 1, "This would be epoch {}")
+        if member.logs_stretches:
+            self._admit_log(index)
+
+    def _admit_episode(self, index: int, change: Change) -> None:
+        self._admit_day(self.members[index], change.get("replay_day"))
+        if change.get("log"):
+            self._admit_log(index, log_bytes(change["log"]))
+        if last_look := self.before_reset.get(index):
+            last_look()
 
     def _admit_day(self, member: Member, day: str | None) -> None:
         if day is not None:
@@ -260,7 +293,7 @@ class FleetSession(Session):
             member = self.members[change.get("member", 0)]
             checksum = None
             if (thorough or outcome.get("terminated")) and member.episodes:
-                checksum = member.checksum(with_requests=change["op"] not in ("step", "choose"))
+                checksum = member.checksum(with_requests=change["op"] not in _STEPS)
             evidence.append([outcome.get("reward"), member.now_s(), checksum])
         return evidence
 
@@ -367,7 +400,9 @@ class FleetSession(Session):
         self._replay_s = time.perf_counter() - started_s
 
     def release(self) -> None:
-        self.members, self.choices, self._last = [], None, ([], [])
+        for batch in filter(None, (self.choices, self._whole_batch)):
+            batch.close()
+        self.members, self.choices, self._whole_batch, self._last = [], None, None, ([], [])
         if self.journal:
             self.journal.remove()
 
