@@ -31,7 +31,7 @@ class AsyncRemoteOpenhailEnv(AsyncReads):
     """`RemoteOpenhailEnv` with methods to await. Use it in `async with`, which closes it."""
 
     _stream: type[Stream] = AsyncioStream
-    _day: datetime.date | None = None  # that the last reset named
+    replay_day: datetime.date | None = None  # that the last reset named
 
     def __init__(
         self,
@@ -90,7 +90,7 @@ class AsyncRemoteOpenhailEnv(AsyncReads):
         if seed is not None:
             self.np_random = np.random.default_rng(check_seed(seed))
         result = await self._session.change(reset_call(episode_seed(seed, self.np_random), day))
-        self._day = day
+        self.replay_day = day
         follow_days(self.scenario, [day])
         return marked(result["observation"], day), result["info"]
 
@@ -99,7 +99,7 @@ class AsyncRemoteOpenhailEnv(AsyncReads):
         if not session.is_open:
             await session.open()
         result = await session.change(session.step_call(action))
-        observation = marked(result["observation"], self._day)
+        observation = marked(result["observation"], self.replay_day)
         return observation, result["reward"], result["terminated"], False, result["info"]
 
     async def restore(self, saved: bytes, redraw_seed: int | None = None) -> Observation:
@@ -110,7 +110,7 @@ class AsyncRemoteOpenhailEnv(AsyncReads):
         call: dict[str, Any] = {"op": "restore", "snapshot": saved}
         if redraw_seed is not None:
             call["redraw_seed"] = seed_for_wire(redraw_seed)
-        return marked((await self._session.change(call))["observation"], self._day)
+        return marked((await self._session.change(call))["observation"], self.replay_day)
 
     async def close(self) -> None:
         """End the session on the server. A later reset opens another."""

@@ -1,10 +1,13 @@
 """The remote environment as a plain, blocking Gymnasium environment."""
 
+import datetime
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import Any
 
 import gymnasium
 
+import openhail_core
 from openhail_client.async_env import AsyncRemoteOpenhailEnv, Info
 from openhail_client.credentials import ConcealedSpec
 from openhail_client.reads import BlockingReads
@@ -80,6 +83,19 @@ class RemoteOpenhailEnv(ConcealedSpec, BlockingReads, gymnasium.Env[Observation,
     @property
     def watch_id(self) -> str | None:
         return self._async_env.watch_id
+
+    @property
+    def replay_day(self) -> datetime.date | None:
+        """The day that the last reset named."""
+        return self._async_env.replay_day
+
+    @cached_property
+    def futures(self) -> "openhail_core.Futures":
+        """As a local env's. They are played here, from a snapshot, so they need the engine."""
+        return openhail_core.Futures(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "futures"}
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None

@@ -9,9 +9,16 @@ from openhail_client.tcp import run_sync
 from openhail_core.rendering.basemap import Stage
 from openhail_core.rendering.frame import Frame
 from openhail_core.rendering.modes import Renderer
+from openhail_core.schema.candidates import (
+    MOVE_CANDIDATE,
+    RIDE_CANDIDATE,
+    Candidates,
+    wanted_vehicles,
+)
 from openhail_core.schema.records import Log, Scene
 from openhail_core.schema.summary import Summary
-from openhail_core.wire.arrays import unpack_array
+from openhail_core.wire.arrays import pack_array, unpack_array
+from openhail_core.wire.candidates import unpack_candidates
 from openhail_core.wire.logs import unpack_log, unpack_scene
 
 
@@ -30,6 +37,15 @@ class AsyncReads:
 
     async def insertion_costs(self) -> np.ndarray:
         return unpack_array((await self._read("insertion_costs"))["costs_s"])
+
+    async def ride_candidates(self) -> Candidates:
+        return unpack_candidates(await self._read("ride_candidates"), RIDE_CANDIDATE)
+
+    async def move_candidates(self, serve: Any = None, vehicles: Any = None) -> Candidates:
+        await self._session.open()
+        wanted = wanted_vehicles(serve, vehicles, *self._session.scenario.sizes[:2])[:-1]
+        reply = await self._read("move_candidates", vehicles=pack_array(np.flatnonzero(wanted)))
+        return unpack_candidates(reply, MOVE_CANDIDATE)
 
     async def check_action(self, action: Any) -> None:
         await self._session.open()
@@ -77,6 +93,12 @@ class BlockingReads:
 
     def insertion_costs(self) -> np.ndarray:
         return run_sync(self._async_env.insertion_costs())
+
+    def ride_candidates(self) -> Candidates:
+        return run_sync(self._async_env.ride_candidates())
+
+    def move_candidates(self, serve: Any = None, vehicles: Any = None) -> Candidates:
+        return run_sync(self._async_env.move_candidates(serve, vehicles))
 
     def check_action(self, action: Any) -> None:
         run_sync(self._async_env.check_action(action))

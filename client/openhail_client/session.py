@@ -14,6 +14,7 @@ from openhail_client.retrying_calls import Message, RetryingCaller
 from openhail_client.scenarios import describe_scenario
 from openhail_client.tcp import BlockingStream, Stream, run_sync
 from openhail_core.env.extra_info import check_extra_info
+from openhail_core.errors import ScenarioError
 from openhail_core.scenario.loading import ScenarioSource
 from openhail_core.scenario.replaying import for_env
 from openhail_core.scenario.settings import Scenario
@@ -60,6 +61,11 @@ class RemoteSession:
         extra_info: Collection[str] = (),
         choice: Message | None = None,
     ) -> None:
+        if not isinstance(dispatcher, str | None):
+            raise ScenarioError(
+                "dispatcher should be a name, since a server never runs a client's code. "
+                "Step the env with the controller instead."
+            )
         known, order = describe_scenario(scenario)
         order |= {"dispatcher": dispatcher, "num_envs": num_envs}
         order["extra_info"] = list(check_extra_info(extra_info))

@@ -48,6 +48,9 @@ class Limits(BaseModel):
     max_insertions: PositiveInt = Field(
         200_000_000, description="Under pooling, vehicles × slots × ways to insert two stops."
     )
+    max_candidates: PositiveInt = Field(
+        2_000_000, description="Ride or move candidates that one call could list."
+    )
     max_disruptions: PositiveInt = Field(
         10_000, description="Random outages, and zones of random surges, in an episode."
     )

@@ -133,6 +133,14 @@ class Masks(Read, total=False):
 
 
 @strict
+class MoveCandidates(Read, total=False):
+    serve: Codes | None
+    """Leave out the vehicles that these assignments take."""
+    vehicles: Codes | None
+    """List the moves of these vehicles only."""
+
+
+@strict
 class View(TypedDict, total=False):
     fields: Annotated[list[str], Field(min_length=1, max_length=64), FAIL_FAST] | None
     """Send only these parts of the observation, such as `time`, `request` or `V.loc`."""
@@ -299,6 +307,8 @@ SCHEMAS: dict[str, TypeAdapter[Any]] = {
     "check_action": TypeAdapter(StepChange),
     "start_log": TypeAdapter(StartLog),
     "insertion_costs": TypeAdapter(Read),
+    "ride_candidates": TypeAdapter(Read),
+    "move_candidates": TypeAdapter(MoveCandidates),
     "log": TypeAdapter(Read),
     "scene": TypeAdapter(Read),
     "observation": TypeAdapter(Observe),

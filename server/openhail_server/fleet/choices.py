@@ -14,7 +14,7 @@ from openhail_server.fleet.whole_batch import read_resets
 
 
 def new_choices(members: list[Member], options: dict[str, Any]) -> ChoiceBatch:
-    settings = choice_settings(**options, dispatcher=members[0].env.dispatcher)
+    settings = choice_settings(**options, dispatcher=members[0].dispatcher)
     return ChoiceBatch([member.env for member in members], settings)
 
 

@@ -153,6 +153,7 @@ _read_endpoint("summary", Summary, "The episode's totals so far.")
 _read_endpoint(
     "insertion_costs", replies.InsertionCosts, "Under pooling, the cost of each insertion."
 )
+_read_endpoint("ride_candidates", replies.RideCandidates, "Each assignment that the mask allows.")
 _read_endpoint("scenario", replies.ScenarioReply, "The scenario, with its locations written out.")
 _read_endpoint("snapshot", replies.SnapshotReply, "The episode's whole state, for `restore`.")
 _read_endpoint("check", replies.CheckReply, "Test the state's invariants, and give its checksum.")
@@ -169,6 +170,23 @@ async def masks(
 ) -> Response:
     """Which assignments and moves are allowed."""
     return await _answer(request, session_id, "masks", {"member": member, "serve": serve})
+
+
+@router.get(
+    f"{SESSION}/move_candidates", response_model=replies.MoveCandidates, responses=READ_ERRORS
+)
+async def move_candidates(
+    request: Request,
+    session_id: str,
+    member: Member = 0,
+    serve: Annotated[
+        list[int] | None, Query(description="Leave out the vehicles that these assignments take.")
+    ] = None,
+    vehicles: Annotated[list[int] | None, Query(description="Only these vehicles.")] = None,
+) -> Response:
+    """Each order that the mask allows a free vehicle."""
+    call = {"member": member, "serve": serve, "vehicles": vehicles}
+    return await _answer(request, session_id, "move_candidates", call)
 
 
 @router.get(

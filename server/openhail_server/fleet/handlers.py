@@ -10,6 +10,7 @@ from openhail_core.wire.deltas import REPEATED_IN_INFO, Selection
 from openhail_core.wire.diffing import DeltaEncoder
 from openhail_core.wire.logs import pack_log
 from openhail_server.fleet.actions import codes_of
+from openhail_server.fleet.candidates import CANDIDATE_READS
 from openhail_server.fleet.geography import GEOGRAPHY_READS
 from openhail_server.fleet.members import member_of
 from openhail_server.fleet.saved_logs import pack_saved_log
@@ -46,6 +47,8 @@ class CallHandler:
             }
         if op in _MEMBER_READS:
             return _MEMBER_READS[op](member_of(members, call).env, call)
+        if op in CANDIDATE_READS:
+            return CANDIDATE_READS[op](member_of(members, call).env, call, session.settings)
         if op == "choose":
             [outcome] = session.change([call | {"op": op}], call.get("number"))
             assert session.choices is not None

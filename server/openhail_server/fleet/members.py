@@ -29,6 +29,7 @@ def _seed(seed: int | str | None) -> int | None:
 class Member:
     def __init__(self, scenario: Scenario, dispatcher: str | None, extra_info: Any = ()) -> None:
         self.env = OpenhailEnv(scenario, dispatcher, extra_info=extra_info)
+        self.dispatcher = dispatcher
         self.most_bytes = estimate_env_bytes(scenario)  # which a busier replayed day raises
         self.episodes = 0  # resets and restores so far
         self.steps = 0  # in this episode

@@ -6,6 +6,7 @@ from typing import Any, NotRequired, cast
 import numpy as np
 from typing_extensions import TypedDict
 
+from openhail_core.schema.candidates import MOVE_CANDIDATE, RIDE_CANDIDATE
 from openhail_core.schema.observation_layout import FIELDS, Field
 
 _GROUPS = {
@@ -40,6 +41,15 @@ Observation: Any = _reply_type(
         for group in dict.fromkeys(path.partition(".")[0] for path in FIELDS if "." in path)
     },
 )
+
+
+def _columns_type(name: str, dtype: np.dtype) -> Any:
+    kinds = {"f": list[float | None], "i": list[int], "b": list[bool]}
+    return cast(Any, TypedDict)(name, {key: kinds[dtype[key].kind] for key in dtype.names or ()})
+
+
+RideCandidates = _columns_type("RideCandidates", RIDE_CANDIDATE)
+MoveCandidates = _columns_type("MoveCandidates", MOVE_CANDIDATE)
 
 
 class RewardComponents(TypedDict):

@@ -400,8 +400,9 @@ class FleetSession(Session):
         self._replay_s = time.perf_counter() - started_s
 
     def release(self) -> None:
-        for batch in filter(None, (self.choices, self._whole_batch)):
-            batch.close()
+        for batch in (self.choices, self._whole_batch):
+            if batch:
+                batch.close()
         self.members, self.choices, self._whole_batch, self._last = [], None, None, ([], [])
         if self.journal:
             self.journal.remove()
