@@ -75,6 +75,7 @@ class RetryingCaller:
         self._is_in_doubt = False  # whether the server may have applied a change unknown to us
         self.session: Message | None = None
         self._opening: _Opening | None = None
+        self._is_opening = False  # in the present try
 
     async def call(self, message: Message) -> Message:
         """Make a call that changes nothing."""
@@ -139,6 +140,7 @@ class RetryingCaller:
             raise self._lost.with_traceback(None)
         deadline_s, pause_s = None, 0.0
         while True:
+            self._is_opening = False
             try:
                 websocket = self._websocket or await self._connect(self._timeout_s)
                 result = absorb(await self._exchange(websocket, message))
@@ -164,6 +166,9 @@ class RetryingCaller:
                 raise
             except OSError as error:
                 self._disconnect()
+                # A server that greets us and is slow to open may be compiling, for minutes.
+                if isinstance(error, TimeoutError) and self._is_opening:
+                    deadline_s = None
                 if deadline_s is None:
                     log.info("Lost the connection to %s (%r)", self._where, error)
                     deadline_s = time.monotonic() + self._retry_s
@@ -202,13 +207,14 @@ class RetryingCaller:
 
     async def _open(self, websocket: WebSocket) -> None:
         self._opening = self._opening or _Opening(websocket.replica, secrets.token_hex(16))
+        self._is_opening = self._retry_s > 0
         call = {"op": "open", **self._order, "idempotency_key": self._opening.key}
         try:
             self.session = await self._exchange(websocket, call)
         except OpenhailError:
             self._forget_session(None)
             raise
-        self._opening = None
+        self._opening, self._is_opening = None, False
 
     async def _exchange(self, websocket: WebSocket, message: Message) -> Message:
         message["id"] = self._call_id = self._call_id + 1

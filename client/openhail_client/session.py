@@ -19,7 +19,7 @@ from openhail_core.scenario.loading import ScenarioSource
 from openhail_core.scenario.replaying import for_env
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import spaces
-from openhail_core.schema.actions import is_in_range, parse_action, parse_codes, parse_routes
+from openhail_core.schema.actions import is_in_range, parse_action, parse_codes, split_action
 from openhail_core.schema.batching import Actions
 from openhail_core.schema.observation_layout import Observation, ObservationFormat
 from openhail_core.schema.seeding import check_seed
@@ -150,17 +150,19 @@ class RemoteSession:
 
     def step_call(self, action: Any) -> Message:
         """Parse an action as a local environment does. Ranges are for the engine to check."""
-        routes = None
-        if isinstance(action, tuple | list) and len(action) == 4 and self.scenario.pools:
-            routes = parse_routes(action[3], self._vehicles, self.scenario.max_stops)
-            action = action[:3]
+        extras = None
+        if type(action) is not tuple or len(action) != 3:
+            action, extras = split_action(action, self.scenario)
         serve, codes, epoch = parse_action(action, self._slots, self._vehicles, self._locations)
         # Mostly a byte a vehicle, which is quicker than finding the orders.
         if is_in_range(codes, 2 * self._locations):
             codes = codes.astype(self._code_type)
         orders = {"serve": pack_array(serve), "reposition": pack_array(codes), "epoch": epoch}
-        if routes:
-            orders["routes"] = {str(vehicle): ids for vehicle, ids in routes.items()}
+        if extras:
+            orders["routes"] = {str(vehicle): ids for vehicle, ids in extras.routes.items()}
+            orders["reassign"] = {str(rider): to for rider, to in extras.reassign.items()}
+            if extras.fare_factors is not None:
+                orders["fare_factors"] = pack_array(extras.fare_factors)
         return {"op": "step", "action": orders}
 
     async def change(self, call: Message) -> Message:

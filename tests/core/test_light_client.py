@@ -82,7 +82,7 @@ for name in {names}:
     said = dict(line.split(" ", 1) for line in printed.splitlines())
     assert list(said) == names, error
     assert {n: s for n, s in said.items() if s != "works" and "pip install" not in s} == {}
-    for name in (":load_scenario", ":Summary", ":read_recording", ".env.wrappers:FlatObservation"):
+    for name in (":load_scenario", ":Scenario", ":read_recording", ".env.wrappers:FlatObservation"):
         assert said[f"openhail_core{name}"] == "works"
 
 

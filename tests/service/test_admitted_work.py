@@ -77,6 +77,8 @@ def generate(limit, seed):
     if "seats" in size:
         keys["fleet"]["seats"] = size["seats"]
         keys["demand"] |= {"max_delay_s": 600, "patience_s": {"low": 60, "high": 600}}
+    if limit == "max_requests" and seed == 1:
+        keys["demand"] |= {"willingness": {}, "bookings": {"share": 0.5}}
     if per_day := size.get("disruptions"):
         keys["demand"] |= {"volume_noise": 0.5, "random_surges": {"per_day": per_day, "factor": 9}}
         keys["infrastructure"]["random_outages"] = {"per_day": per_day - 0.5}

@@ -81,3 +81,18 @@ def test_sessions_share_one_preparation_and_one_count_and_outlast_a_kill(server)
 
     reply = server.http.post("/v1/sessions", json={"scenario": STREETS, "streets_digest": "0"})
     assert "holds other streets" in error_of(reply, 422)["message"]
+
+
+@pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="reads /proc")
+def test_a_client_waits_past_its_time_outs_for_a_server_that_is_preparing(server):
+    with ThreadPoolExecutor(1) as pool:
+        limits = {"timeout_s": 1, "retry_s": 1}
+        opening = pool.submit(RemoteOpenhailEnv, server.url, server.scenario, **limits)
+        wait_until(lambda: children_of(server))
+        [child] = children_of(server)
+        os.kill(int(child), signal.SIGSTOP)
+        try:
+            wait_until(lambda: server.metric("openhail_repeated_calls_total") >= 3)
+        finally:
+            os.kill(int(child), signal.SIGCONT)
+        opening.result().close()

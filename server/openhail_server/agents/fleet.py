@@ -7,6 +7,7 @@ import numpy as np
 
 from openhail_core.errors import OpenhailError, ResetNeededError
 from openhail_core.scenario.settings import Scenario
+from openhail_core.schema.actions import split_action
 from openhail_rail import ToolResult, UnknownTaskError
 from openhail_server.agents import fleet_tools
 from openhail_server.agents.episodes import AgentSession, Environment, Json
@@ -120,9 +121,13 @@ class FleetAgentSession(AgentSession, FleetSession):
             checked = validate(fleet_tools.ARGUMENTS[name], arguments, self.settings)
             if name != "advance":
                 return ToolResult(self._look_or_order(name, checked), done=self.done)
+            prices = {}
+            if checked.get("fare_factor") is not None:
+                prices = {"fare_factors": checked["fare_factor"]}
+                split_action(prices, self.scenario)  # which refuses a factor out of range
         except OpenhailError as error:
             return ToolResult(error=str(error), error_type="invalid_args", done=self.done)
-        return self._advance(checked.get("epochs", 1))
+        return self._advance(checked.get("epochs", 1), prices)
 
     def _look_or_order(self, name: str, arguments: Json) -> Json:
         view = FleetView(self.members[0].env)
@@ -130,10 +135,10 @@ class FleetAgentSession(AgentSession, FleetSession):
             return view.add_orders(arguments["orders"], self._orders)
         return view.vehicles(**arguments) if name == "list_vehicles" else view.situation()
 
-    def _advance(self, epochs: int) -> ToolResult:
+    def _advance(self, epochs: int, prices: Json) -> ToolResult:
         member, reward, skipped = self.members[0], 0.0, 0
         for _ in range(epochs):
-            action: Json = {"reposition": self._orders}
+            action: Json = {"reposition": self._orders, **prices}
             if not self.scenario.decisions.clock_s:
                 action["epoch"] = member.now_s() + fleet_tools.period_s(self.scenario)
             [outcome] = self.change([{"op": "step", "action": action}], None)

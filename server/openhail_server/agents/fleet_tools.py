@@ -58,6 +58,8 @@ class Advance(TypedDict, total=False):
 
     epochs: Annotated[int, Field(ge=1, le=1000)]
     """How many epochs to go on for; 1 if left out."""
+    fare_factor: float | None
+    """Only if the instructions say that you set prices: multiplies all fares from now on."""
 
 
 ARGUMENTS: dict[str, TypeAdapter[Any]] = {
@@ -107,6 +109,10 @@ def _dispatch_rules(scenario: Scenario, dispatcher: str) -> str:
         )
     if demand.patience_s:
         rules.append("Riders who lose patience before their pickup cancel, and pay nothing.")
+    if demand.booking_terms:
+        rules.append("Some riders book ahead, and their wait counts from the time that they want.")
+    if scenario.has_traffic:
+        rules.append("Traffic varies, so a vehicle may come later than planned.")
     sent, or_else = "sends the vehicle to the nearest location", "or to"
     if scenario.decisions.kerbside:
         sent, or_else = "leaves the vehicle where it is", "or sends it to"
@@ -121,6 +127,8 @@ def _further_prices(scenario: Scenario) -> str:
         "A shared ride pays {:.0%} less.": prices.pooling_discount * scenario.pools,
         "Each minute that a rider waits costs {:g}.": prices.per_wait_min,
         "A lost request costs {:g}.": prices.per_lost_request,
+        "A lost booking costs {:g} instead.": prices.per_lost_booking,
+        "Each minute that a rider is late costs {:g}.": prices.per_late_min,
         "At the end, each kWh that the fleet has gained or lost counts {:g}.": (
             prices.energy_left_per_kwh
         ),
@@ -129,6 +137,15 @@ def _further_prices(scenario: Scenario) -> str:
     if not told:
         return "Lost requests and the energy left at the end have no price."
     return " ".join([*told, "Nothing else has a price."])
+
+
+def _pricing_rules(scenario: Scenario) -> str:
+    if not (span := scenario.decisions.fare_factors):
+        return ""
+    return (
+        f" You set prices: advance also takes a fare_factor from {span.low:g} to {span.high:g}, "
+        "which multiplies all fares until you change it. The higher it is, the fewer riders ask."
+    )
 
 
 def instructions(scenario: Scenario, dispatcher: str) -> str:
@@ -158,5 +175,5 @@ TOOLS
 {{"count": 5, "from_location": 1, "to": 0}}]. A vehicle's later order replaces its earlier one. \
 One that could not reach its location and then a post is refused; the others stand.
 - advance(epochs): carries out the orders and moves time on. Only this tool earns a reward. The \
-episode is over when it gives "done": true.
+episode is over when it gives "done": true.{_pricing_rules(scenario)}
 """

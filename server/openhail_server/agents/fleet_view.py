@@ -33,7 +33,7 @@ class FleetView:
         self.env, self.layout, self.scene = env, env.scenario.layout, env.scene()
         observation = ObservationFormat(env.scenario).unpack(env.packed_observation)
         self.sites, self.target = observation["chargers"], observation["V"]["target_charger"]
-        self._fleet = observation["V"]
+        self._fleet, self._fare_factors = observation["V"], observation.get("fare_factors")
         self.near = nearest_locations(env.scenario, self.scene.position_km)
         self.charge = self.scene.energy_kwh / self.layout.battery_kwh
         self.is_idle = self.scene.activity == IS_IDLE
@@ -42,6 +42,10 @@ class FleetView:
         summary, now_s = self.env.summary(), self.scene.time_s
         counts = np.bincount(self.scene.activity, minlength=len(ACTIVITIES)).tolist()
         low = self.charge < _LOW_CHARGE
+        market = {}
+        if self._fare_factors is not None:
+            market["fare_factor"] = round(float(self._fare_factors.mean()), 3)
+            market["requests_priced_out"] = summary.requests_priced_out
         return {
             "clock": clock_text(now_s),
             "minutes_left": round((self.env.scenario.horizon.end_s - now_s) / 60, 1),
@@ -50,6 +54,7 @@ class FleetView:
             "total_reward": round(summary.reward, 2),
             "requests_served": summary.requests_served,
             "requests_lost": summary.requests_lost,
+            **market,
             "fleet": dict(zip(ACTIVITIES, counts, strict=True)),
             "mean_charge_percent": round(100 * float(self.charge.mean())),
             "vehicles_below_30_percent": int(low.sum()),

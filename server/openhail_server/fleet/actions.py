@@ -1,4 +1,4 @@
-"""From an action on the wire, dense or sparse, to the tuple that the environment takes."""
+"""From an action on the wire, dense or sparse, to the form that the environment takes."""
 
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ class Sizes(NamedTuple):
     locations: int
 
 
-def dense_action(action: dict[str, Any], sizes: Sizes) -> tuple[Any, ...]:
+def dense_action(action: dict[str, Any], sizes: Sizes) -> tuple[Any, ...] | dict[str, Any]:
     """The environment checks the dense forms' shapes and ranges, as it does in process."""
     for dense, sparse in (("serve", "assignments"), ("reposition", "moves")):
         if dense in action and sparse in action:
@@ -29,7 +29,13 @@ def dense_action(action: dict[str, Any], sizes: Sizes) -> tuple[Any, ...]:
         else _reposition(action.get("moves", ()), sizes),
         action.get("epoch", -1.0),
     )
-    return (*orders, action["routes"]) if action.get("routes") else orders
+    if not (action.get("routes") or action.get("reassign") or "fare_factors" in action):
+        return orders
+    return dict(zip(("serve", "reposition", "epoch"), orders, strict=True)) | {
+        "routes": action.get("routes"),
+        "reassign": action.get("reassign"),
+        "fare_factors": codes_of("fare_factors", action.get("fare_factors")),
+    }
 
 
 def codes_of(name: str, codes: Any) -> Any:

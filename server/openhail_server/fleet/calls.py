@@ -22,6 +22,7 @@ def _from_base64(value: Any) -> Any:
 
 
 Whole = Annotated[int, Field(ge=0, lt=2**53)]
+Numeral = Annotated[str, Field(pattern=r"^[0-9]{1,10}$")]  # since the keys of a map are text
 Seed = Annotated[int, Field(ge=0, lt=2**64)] | Annotated[str, Field(pattern=r"^[0-9]{1,1000}$")]
 # The environment refuses other names, in the words that it uses in process.
 Dispatcher = Annotated[str, Field(max_length=100, json_schema_extra={"enum": [*DISPATCHERS]})]
@@ -73,8 +74,14 @@ class Action(TypedDict, total=False):
     """The sparse form of `serve`."""
     moves: Annotated[list[Move], FAIL_FAST]
     """The sparse form of `reposition`."""
-    routes: dict[Annotated[str, Field(pattern=r"^[0-9]{1,9}$")], Annotated[list[Whole], FAIL_FAST]]
+    routes: dict[Numeral, Annotated[list[Whole], FAIL_FAST]]
     """Under pooling, a vehicle's whole order of stops as request ids, by the vehicle's number."""
+    reassign: dict[Numeral, Whole]
+    """With `decisions.reassign`, the new vehicle of riders who wait, by the request's id."""
+    fare_factors: Annotated[
+        SkipJsonSchema[PackedArray] | float | Annotated[list[float], FAIL_FAST], IN_ORDER
+    ]
+    """With `decisions.fare_factors`, a factor for each zone, or one for all."""
     epoch: float
     """A time at which to be asked again, in seconds; 0 or less asks for nothing."""
 

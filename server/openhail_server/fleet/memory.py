@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from openhail_core import routing
 from openhail_core.scenario.settings import Scenario
+from openhail_core.schema.observation_layout import booked_quarters
 from openhail_server.fleet.admission import most_disruptions, most_requests
 
 # What a session may hold at its peak, with a snapshot, both masks and its connections' copies.
@@ -24,9 +25,11 @@ _BYTES_PER_NEAR_ROW = 9
 _BYTES_PER_STRETCH = 210  # The log has room for twice what it holds.
 _BYTES_PER_DISRUPTION = 1_000
 # What a scenario adds whose vehicles hold stops.
-_BYTES_PER_STOP = 500
+_BYTES_PER_STOP = 800
 _BYTES_PER_INSERTION_COST = 30
-_BYTES_PER_RIDER = 50
+_BYTES_PER_RIDER = 250
+# Under prices or bookings, for each zone, and again for each quarter-hour of its bookings.
+_BYTES_PER_ZONE = 60
 # The scenario's own values, as Python objects and again as a journal's header has them.
 _BYTES_PER_SECTION = 900
 _BYTES_PER_POINT = 200
@@ -61,8 +64,10 @@ def estimate_env_bytes(scenario: Scenario) -> int:
     requests += _BYTES_PER_DISRUPTION * most_disruptions(scenario)
     if scenario.has_stops:
         per_vehicle += _BYTES_PER_STOP * scenario.max_stops + _BYTES_PER_INSERTION_COST * slots
-    if scenario.shows_riders or scenario.demand.replay_day:
+    if scenario.has_riders or scenario.demand.replay_day:
         requests += _BYTES_PER_RIDER * most_requests(scenario)
+    if scenario.has_market:
+        requests += _BYTES_PER_ZONE * scenario.layout.market_zones * (1 + booked_quarters(scenario))
     return _BYTES_PER_ENV + requests + per_vehicle * vehicles
 
 

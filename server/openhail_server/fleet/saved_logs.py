@@ -10,7 +10,7 @@ from openhail_core.schema import codes, ledger
 from openhail_core.wire.logs import pack_rows, unpack_rows
 
 Packed = dict[str, dict[str, Any]]
-_TABLES = {"stretches", "ledger", "plans", "decisions"}
+_TABLES = {"stretches", "ledger", "plans", "decisions", "fare_factors"}
 
 
 def pack_saved_log(episode: Episode) -> Packed | None:
@@ -36,6 +36,7 @@ def unpack_saved_log(
     counts = {"vehicle": vehicles, "location": locations, "request": most_requests}
     counts |= {"activity": len(codes.ACTIVITIES), "outcome": len(codes.OUTCOMES)}
     counts |= {"kind": len(ledger.KINDS), "position": episode.scenario.max_stops + 1}
+    counts["zone"] = episode.scenario.layout.market_zones
     for name, rows in tables.items():
         for column in counts.keys() & set(rows.dtype.names or ()):
             if not ((rows[column] >= codes.NONE) & (rows[column] < counts[column])).all():

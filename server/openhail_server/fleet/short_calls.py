@@ -28,9 +28,13 @@ def short_calls(scenario: Scenario, dispatcher: str | None, num_envs: int) -> Sh
     slots, fleet, locations = scenario.sizes
     factor = _STREETS_FACTOR if scenario.travel.streets else 1
     vehicles = num_envs * max(factor * fleet * max(scenario.max_stops, 1), _LEAST_VEHICLES)
-    unasked = 0 if scenario.decisions.on_request else num_envs * most_requests(scenario)
+    # Riders who are priced out call for no decision either.
+    asks_each = scenario.decisions.on_request and not scenario.demand.has_willingness
+    unasked = 0 if asks_each else num_envs * most_requests(scenario)
     outages = len(scenario.layout.capacity_changes) + 2 * most_disruptions(scenario)
     insertions = num_envs * factor * most_insertions(scenario)
+    if scenario.decisions.reassign:  # An action may move every rider who waits.
+        insertions += vehicles * scenario.max_stops**2
     return ShortCalls(
         steps=dispatcher is None
         and vehicles <= _VEHICLES
