@@ -3,7 +3,7 @@
 import datetime
 import functools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,8 +66,7 @@ class FleetBatch:
             outcome["epoch"], outcome["mean_soc"] = codes.AT_RESET, mean_soc
             outcome["now_s"] = outcome["before_s"] = now_s
         self._note_new_states()
-        apart = range(len(self.envs)) if self._is_serial else {*self._in_python, *actions.whole}
-        if apart:
+        if apart := self._needing_python(actions, is_due):
             self._step_apart({m: actions.of(m) for m in sorted(apart) if is_due[m]}, steps)
         self._crew.run(steps)
 
@@ -90,6 +89,19 @@ class FleetBatch:
                 self._states[member] = state
                 is_plain = episode.running and not episode.logging
                 (self._in_python.discard if is_plain else self._in_python.add)(member)
+
+    def _needing_python(self, actions: Actions, is_due: np.ndarray) -> Collection[int]:
+        """Return the members that the crew cannot step, having set the others' fare factors."""
+        if self._is_serial:
+            return range(len(self.envs))
+        apart = set(self._in_python)
+        for member, action in actions.whole.items():
+            episode = self._episodes[member]
+            if member in apart or list(action)[3:] != ["fare_factors"] or episode.logging is False:
+                apart.add(member)
+            elif is_due[member]:
+                episode.state.market.zones["fare_factor"] = action["fare_factors"]
+        return apart
 
     def _step_apart(self, actions: Mapping[int, Any], steps: Steps) -> None:
         """Step members whose steps need Python, and leave the crew only their observations."""

@@ -60,6 +60,7 @@ class OpenhailVectorEnv(FleetVectorEnv):
         terminated = steps.outcomes["epoch"] == codes.AT_HORIZON
         observations, info = self._batch.results(steps, self._begun)
         truncated = self._note_step(terminated, seeds)
+        self._warn_of_lost_unseen(terminated)
         if seeds := self._same_step_seeds():
             ended, finals = self._ended.copy(), np.full(self.num_envs, None, object)
             for member in seeds:

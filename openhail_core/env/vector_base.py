@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 
 from openhail_core.errors import MalformedActionError, ResetNeededError, ScenarioError
 from openhail_core.rendering.modes import METADATA
+from openhail_core.scenario.lost_unseen import warn_of_lost_unseen
 from openhail_core.scenario.replaying import follow_days, for_env
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import batching
@@ -57,6 +58,7 @@ class BaseVectorEnv(VectorEnv):
         self._steps = np.zeros(count, np.int64)
         self._days: dict[int, datetime.date] = {}  # that members' last resets named
         self._moved_on: set[int] = set()
+        self._has_warned = False
 
     def _set_spaces(self, observations: gymnasium.Space, actions: gymnasium.Space) -> None:
         self.single_observation_space, self.single_action_space = observations, actions
@@ -129,6 +131,14 @@ class BaseVectorEnv(VectorEnv):
         # A copy's resets must not change the geography of the original.
         self.scenario = for_env(self.scenario)
         follow_days(self.scenario, map(self._days.get, range(self.num_envs)))
+
+    def _warn_of_lost_unseen(self, terminated: np.ndarray) -> None:
+        """For local members, once."""
+        for member in () if self._has_warned else terminated.nonzero()[0].tolist():
+            if lost := int(self.envs[member].episode.state.tally[0]["lost_unseen"]):
+                self._has_warned = True
+                warn_of_lost_unseen(self.scenario, lost, f" in env {member}")
+                return
 
     def _same_step_seeds(self) -> dict[int, int]:
         is_due = self.autoreset_mode == AutoresetMode.SAME_STEP

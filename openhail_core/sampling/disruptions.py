@@ -84,7 +84,7 @@ def _starts_s(per_day: float, day: int, random: np.random.Generator) -> np.ndarr
 def all_surges(scenario: Scenario, drawn: Disruptions) -> tuple[Surge, ...]:
     """Return the given surges, followed by the sampled ones."""
     surges, kind = list(scenario.demand.surges), scenario.demand.random_surges
-    for start_s in np.unique(drawn.surges["start_s"]).tolist():
+    for start_s in sorted(set(drawn.surges["start_s"].tolist())):
         assert kind is not None
         places = drawn.surges["place"][drawn.surges["start_s"] == start_s]
         zones = tuple(scenario.load_city().zone_ids[zone] for zone in places)

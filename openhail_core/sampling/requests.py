@@ -43,7 +43,7 @@ def draw_fleet(scenario: Scenario, seed: int) -> FleetStart:
     if start := scenario.fleet.start:
         return FleetStart(np.array(start.position_km, float), np.array(start.energy_kwh, float))
     city, random = scenario.load_city(), stream(seed, FLEET_STREAM)
-    lots = random.choice(len(city.lots_km), scenario.fleet.vehicles, p=_lot_shares(city))
+    lots = _lot_ends(city).searchsorted(random.random(scenario.fleet.vehicles), "right")
     share = random.uniform(0.5, 1.0, scenario.fleet.vehicles)
     return FleetStart(city.lots_km[lots], share * scenario.layout.battery_kwh)
 
@@ -248,10 +248,12 @@ def _set_end(requests: np.ndarray, rows: np.ndarray | slice, end: str, km: np.nd
 
 
 @functools.lru_cache(maxsize=8)
-def _lot_shares(city: City) -> np.ndarray:
+def _lot_ends(city: City) -> np.ndarray:
+    """The share of the starting vehicles in each lot and all before it."""
     pickups = np.bincount(city.demand_origin, city.demand_count, len(city.zone_ids))
     low_km, high_km = np.array(city.area_km).T
     inside = ((city.lots_km >= low_km) & (city.lots_km <= high_km)).all(axis=1)
     weight = inside * pickups[city.lot_zone] / np.bincount(city.lot_zone)[city.lot_zone]
     weight = weight if weight.any() else inside.astype(float)
-    return weight / weight.sum()
+    ends = (weight / weight.sum()).cumsum()
+    return ends / ends[-1]

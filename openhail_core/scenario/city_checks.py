@@ -115,9 +115,9 @@ def _check_replayable(city: City, first: datetime.date, day: int) -> None:
 
 
 def _check_area(scenario: Scenario, city: City) -> None:
-    bounds_km = scenario.layout.bounds_km
-    low_km, high_km = np.array(city.area_km).T
-    if (low_km < bounds_km[0] - 1e-7).any() or (high_km > bounds_km[1] + 1e-7).any():
+    # In plain numbers, since every reset comes here.
+    axes = zip(city.area_km, scenario.layout.bounds_km.T.tolist(), strict=True)
+    if any(own[0] < bounds[0] - 1e-7 or own[1] > bounds[1] + 1e-7 for own, bounds in axes):
         raise ScenarioError(
             f"area is {scenario.layout.area_km.T.tolist()}, but requests or vehicles are drawn "
             f"from {city.name}, which lies outside it. Leave area out, or give demand.requests "

@@ -118,13 +118,6 @@ def _parse_fare_factors(given: Any, scenario: Scenario) -> np.ndarray:
     return inside
 
 
-def split_routes(action: Any, vehicles: int, max_stops: int) -> tuple[Any, Any]:
-    """Return an action without its fourth part, and that part's routes."""
-    if not isinstance(action, tuple | list) or len(action) != 4:
-        return action, None
-    return action[:3], parse_routes(action[3], vehicles, max_stops)
-
-
 def parse_routes(routes: Any, vehicles: int, max_stops: int) -> dict[int, list[int]]:
     """Return each named vehicle's order of stops, as request ids. None names no vehicle."""
     if routes is None:

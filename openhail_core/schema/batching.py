@@ -10,9 +10,10 @@ from gymnasium.vector import AutoresetMode
 
 from openhail_core.errors import MalformedActionError, ScenarioError
 from openhail_core.scenario.settings import Scenario
-from openhail_core.schema.actions import check_ranges, is_in_range, parse_action, split_routes
+from openhail_core.schema.actions import check_ranges, is_in_range, parse_action, split_action
 from openhail_core.schema.seeding import check_seed
 
+_PARTS = ("serve", "reposition", "epoch", "routes")
 _PLAIN_KINDS = ("i", "i", "f"), ("i", "i", "i")
 
 
@@ -59,7 +60,7 @@ class Actions(NamedTuple):
     serve: np.ndarray
     reposition: np.ndarray
     epoch: np.ndarray
-    whole: dict[int, Any]  # by member, the actions that have more parts than these
+    whole: dict[int, Any]  # by member, as mappings, the actions that have more parts than these
 
     def of(self, member: int) -> Any:
         plain = self.serve[member], self.reposition[member], self.epoch[member]
@@ -70,15 +71,16 @@ def parse_batch(actions: Any, members: int, scenario: Scenario) -> Actions:
     if arrays := _plain_arrays(actions, members, *scenario.sizes):
         return Actions(arrays[0], arrays[1], arrays[2], {})
     each = split_batch(actions, members, scenario)
-    serve, reposition, epoch = (np.array([action[part] for action in each]) for part in range(3))
-    whole = {member: own for member, own in enumerate(each) if own[3:] not in ((), (None,))}
+    plain = [tuple(own.values() if isinstance(own, dict) else own) for own in each]
+    serve, reposition, epoch = (np.array([own[part] for own in plain]) for part in range(3))
+    whole = {member: own for member, own in enumerate(each) if isinstance(own, dict)}
     return Actions(serve, reposition, epoch, whole)
 
 
 def _plain_arrays(
     actions: Any, members: int, slots: int, vehicles: int, locations: int
 ) -> tuple[np.ndarray, ...]:
-    """Three well-formed arrays, or none: `split_actions` takes other forms, and words errors."""
+    """Three well-formed arrays, or none: `split_batch` takes other forms, and words errors."""
     if not isinstance(actions, tuple | list) or [*map(type, actions)] != [np.ndarray] * 3:
         return ()
     serve, reposition, epoch = actions
@@ -94,48 +96,47 @@ def _plain_arrays(
     return () if np.count_nonzero(np.isnan(epoch)) else (serve, reposition, epoch.astype(float))
 
 
-def split_batch(actions: Any, members: int, scenario: Scenario) -> list[tuple[Any, ...]]:
-    """Like `split_actions`. With pooling, a fourth part may hold each member's routes, or None."""
-    if not (scenario.pools and isinstance(actions, tuple | list) and len(actions) == 4):
-        return list(split_actions(actions, members, *scenario.sizes))
-    routes = [None] * members if actions[3] is None else actions[3]
-    if not isinstance(routes, list | tuple | np.ndarray) or len(routes) != members:
-        raise MalformedActionError(
-            f"routes is {reprlib.repr(routes)}, but it should be a list of {members}: each env's "
-            "routes, or None."
-        )
-    parsed = split_actions(actions[:3], members, *scenario.sizes)
-    whole = [(*action, own) for action, own in zip(parsed, routes, strict=True)]
-    for action in whole:
-        split_routes(action, scenario.fleet.vehicles, scenario.max_stops)
-    return whole
+def split_batch(actions: Any, members: int, scenario: Scenario) -> list[Any]:
+    """Return each member's action, having checked that all are well formed.
+
+    It is a tuple of three or, if it has more parts, a dict that begins with those three.
+    """
+    each: list[Any] = []
+    for action in _by_member(actions, members, scenario.pools):
+        plain, extras = split_action(action, scenario)
+        parsed, sizes = parse_action(plain, *scenario.sizes), scenario.sizes[1:]
+        if not (is_in_range(parsed[0], sizes[0]) and is_in_range(parsed[1], 2 * sizes[1])):
+            check_ranges(parsed[0], parsed[1], *sizes)
+        if extras:
+            more = {k: v for k, v in extras._asdict().items() if v is not None and len(v)}
+            each.append(dict(zip(_PARTS, parsed, strict=False)) | more)
+        else:
+            each.append(parsed)
+    return each
 
 
-def split_actions(
-    actions: Any, members: int, slots: int, vehicles: int, locations: int
-) -> list[tuple[np.ndarray, np.ndarray, float]]:
-    """Return each member's action, having checked that all are well formed."""
-    try:
-        serve, reposition, epoch = actions
-        fits = len(serve) == len(reposition) == len(epoch) == members
-    except (TypeError, ValueError):
-        fits = False
-    if not fits:
+def _by_member(actions: Any, members: int, pools: bool) -> Sequence[Any]:
+    if isinstance(actions, tuple | list):
+        if len(actions) == members and all(isinstance(own, Mapping) for own in actions):
+            return actions
+        if len(actions) == 3 or (len(actions) == 4 and pools):
+            actions = dict(zip(_PARTS, actions, strict=False))
+            if any(actions[name] is None for name in _PARTS[:3]):
+                actions = tuple(actions.values())
+    if not isinstance(actions, Mapping):
         raise MalformedActionError(
             f"The action is {reprlib.repr(actions)}, but it should be (serve, reposition, epoch) "
-            f"with {members} rows each."
+            f"with {members} rows each, a mapping of such parts, or a list of {members} mappings."
         )
-    rows = zip(serve, reposition, epoch, strict=True)
-    parsed = [parse_action(row, slots, vehicles, locations) for row in rows]
-    serve, reposition = np.asarray(serve), np.asarray(reposition)
-    if (
-        min(serve.min(), reposition.min()) < 0
-        or serve.max() > vehicles
-        or reposition.max() > 2 * locations
-    ):
-        for action in parsed:
-            check_ranges(action[0], action[1], vehicles, locations)
-    return parsed
+    parts = {name: part for name, part in actions.items() if part is not None}
+    for name, part in parts.items():
+        has_rows = isinstance(part, list | tuple) or getattr(part, "ndim", 0)
+        if not has_rows or len(part) != members:
+            raise MalformedActionError(
+                f"{name} is {reprlib.repr(part)}, but it should have {members} rows: one for each "
+                "env."
+            )
+    return [{name: part[member] for name, part in parts.items()} for member in range(members)]
 
 
 def stack_infos(infos: Sequence[Mapping[str, Any] | None]) -> dict[str, Any]:

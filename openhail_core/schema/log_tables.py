@@ -74,9 +74,11 @@ def _requests(log: Log, scenario: Scenario) -> Table:
         "origin_zone": zones("origin"),
         "destination_zone": zones("destination"),
         **_columns(log.rides, "vehicle", "pickup_s", "drop_off_s"),
-        "wait_s": np.maximum(log.rides["pickup_s"] - requests["time_s"], 0.0),
+        "wait_s": np.maximum(log.rides["pickup_s"] - outcomes["wanted_s"], 0.0),
         **_columns(outcomes, "direct_s", "party", "fare", "driving_cost", "decided_s"),
         "shared": outcomes["shared"] != 0,
+        "booked": ~np.isnan(outcomes["booked_s"]),
+        **_columns(outcomes, "booked_s", "wanted_s", "fare_factor", "late_s"),
         "outcome": np.array(codes.OUTCOMES)[outcomes["outcome"]],
     }
 

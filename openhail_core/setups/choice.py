@@ -71,6 +71,7 @@ class OpenhailChoiceVectorEnv(BaseChoiceVectorEnv):
         self, answers: np.ndarray, seeds: Mapping[int, int], day: datetime.date | None = None
     ) -> Questions:
         questions = self._batch.advance(answers, seeds, day)
+        self._warn_of_lost_unseen(questions.terminated)
         if self._moved_on and len(seeds) < self.num_envs:
             self._batch.starts.expect(self._newly_due_seeds(seeds))
         return questions

@@ -16,7 +16,7 @@ from openhail_core.schema.observation_layout import Observation
 from openhail_core.setups.zoning import Zoning
 
 # What the fleet env's `extra_info` has to hold.
-ZONE_INFO = ("requests_issued_by_zone", "requests_lost_by_zone")
+ZONE_INFO = ("requests_issued_by_zone", "requests_lost_by_zone", "requests_priced_out_by_zone")
 # Where there is no other day to go by, requests that were seen fade from the forecast at this pace.
 _MEMORY_S = 3 * HOUR_S
 
@@ -84,6 +84,12 @@ class ZoneObserver:
             "forecast": self._forecast(now_s, issued),
             "time": np.array([now_s]),
         }
+        if "fare_factors" in observation:
+            members = np.bincount(zoning.of_city_zone)
+            fields["fare_factor"] = zoning.total(observation["fare_factors"]) / members
+            fields["requests_priced_out"] = zoning.total(info["requests_priced_out_by_zone"])
+        if "bookings" in observation:
+            fields["bookings"] = zoning.total(observation["bookings"])
         return ZoneState(fields, IdleVehicles(idle, zones[: len(idle)], soc[idle]), free_posts)
 
     def _forecast(self, now_s: float, issued: np.ndarray) -> np.ndarray:

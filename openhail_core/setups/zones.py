@@ -10,6 +10,7 @@ from gymnasium import spaces
 from openhail_core.errors import MalformedActionError, ResetNeededError
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
 from openhail_core.schema import codes
+from openhail_core.schema.observation_layout import booked_quarters
 from openhail_core.setups.over_fleet import OverFleet
 from openhail_core.setups.zone_orders import ZoneOrders
 from openhail_core.setups.zone_state import ZONE_INFO, ZoneObserver, ZoneState, default_dispatcher
@@ -33,8 +34,9 @@ class ZonesOverFleet(OverFleet):
         def up_to(most: float, *shape: int) -> spaces.Box:
             return spaces.Box(0.0, most, shape or (count,), np.float32)
 
-        self.action_space = up_to(1.0, 2 * count)
-        self.observation_space = spaces.Dict(
+        self._factors = self.scenario.decisions.fare_factors
+        self.action_space = up_to(1.0, (3 if self._factors else 2) * count)
+        shown = (
             {name: up_to(vehicles) for name in ("idle", "arriving", "charging")}
             | {name: up_to(1.0) for name in ("idle_soc", "arriving_soc")}
             | {name: up_to(_MOST_REQUESTS) for name in ("requests_issued", "requests_lost")}
@@ -44,6 +46,12 @@ class ZonesOverFleet(OverFleet):
                 "time": up_to(self.scenario.horizon.end_s, 1),
             }
         )
+        if self.scenario.demand.has_willingness:
+            shown["fare_factor"] = up_to(self._factors.high if self._factors else 1.0)
+            shown["requests_priced_out"] = up_to(_MOST_REQUESTS)
+        if quarters := booked_quarters(self.scenario):
+            shown["bookings"] = up_to(_MOST_REQUESTS, count, quarters)
+        self.observation_space = spaces.Dict(shown)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -53,29 +61,40 @@ class ZonesOverFleet(OverFleet):
         return self._observe(observation, info), info | {"moves": 0, "charge_orders": 0}
 
     def step(self, action: Any) -> tuple[Fields, float, bool, bool, dict[str, Any]]:
-        """The action is Z weights of the desired spread, then Z shares that should charge."""
+        """The action is Z weights of the desired spread, then Z shares that should charge.
+
+        With `decisions.fare_factors`, Z more place each zone's factor within that range.
+        """
         if self._state is None:
             raise ResetNeededError("No episode has begun. Call reset() first.")
-        reposition = self._orders.reposition(self._state, *self._parse(action))
+        spread, charging, *prices = self._parse(action)
+        reposition = self._orders.reposition(self._state, spread, charging)
         ordered = reposition.nonzero()[0]
         if len(ordered):
             columns = 1 + codes.location_of(reposition[ordered])
             reposition[ordered] *= self.fleet.reposition_mask()[ordered, columns]
-        observation, reward, terminated, _, info = self.fleet.step((self._serve, reposition, -1.0))
+        orders: Any = self._serve, reposition, -1.0
+        if span := self._factors:
+            factors = np.interp(prices[0], (0, 1), (span.low, span.high))
+            orders = {"reposition": reposition, "fare_factors": factors[self.zones.of_city_zone]}
+        observation, reward, terminated, _, info = self.fleet.step(orders)
         given = reposition[reposition != codes.CARRY_ON]
         charges = int(codes.orders_charge(given).sum())
         info |= {"moves": len(given) - charges, "charge_orders": charges}
         return self._observe(observation, info), reward, terminated, False, info
 
     def _parse(self, action: Any) -> np.ndarray:
+        parts = 3 if self._factors else 2
         try:
-            values = np.asarray(action, float).reshape(2, self.zones.count)
+            values = np.asarray(action, float).reshape(parts, self.zones.count)
         except (TypeError, ValueError):
             values = np.array(np.nan)
         if not np.isfinite(values).all():
             raise MalformedActionError(
-                f"The action is {reprlib.repr(action)}, but it should be {2 * self.zones.count} "
-                "finite numbers: a weight for each zone, then the share of each that should charge."
+                f"The action is {reprlib.repr(action)}, but it should be "
+                f"{parts * self.zones.count} finite numbers: a weight for each zone, then the "
+                "share of each that should charge"
+                + (", then each one's price, from 0 to 1." if self._factors else ".")
             )
         return np.maximum(values, 0.0)
 

@@ -16,6 +16,7 @@ from openhail_core.env.extra_info import EXTRA_INFO
 from openhail_core.env.wrappers import OneChoice
 from openhail_core.errors import (
     InfeasibleActionError,
+    LostUnseenWarning,
     MalformedActionError,
     ResetNeededError,
     ScenarioError,
@@ -207,3 +208,14 @@ def test_gymnasiums_wrapper_gives_tensors_with_the_questions_as_numbers():
     observations, _, _, _, info = envs.step(torch.ones(3, dtype=torch.int64))
     assert isinstance(observations, torch.Tensor)
     assert info["question"].tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("kind", ["OpenhailChoice-v0", "Openhail-v0"])
+def test_a_batch_warns_once_of_riders_whom_no_epoch_showed(kind):
+    keys = {"on_request": False, "clock_s": 200, "request_slots": 1}
+    envs = gymnasium.make_vec(kind, 2, scenario={"extends": SMALL, "decisions": keys})
+    envs.reset(seed=0)
+    with pytest.warns(LostUnseenWarning, match="in env") as warned:
+        for _ in range(150):
+            envs.step(envs.action_space.sample())
+    assert len(warned) == 1

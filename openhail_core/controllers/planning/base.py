@@ -32,8 +32,6 @@ from openhail_core.scenario.settings import Scenario
 from openhail_core.schema.actions import Action
 from openhail_core.schema.codes import NONE
 
-_NO_STOPS = np.empty(0, np.int32)
-
 
 @dataclasses.dataclass(frozen=True)
 class Outlook:
@@ -90,6 +88,14 @@ class PlanningController:
             "per_lost_request": prices.per_lost_request,
             "per_wait_s": prices.per_wait_min / 60,
         }
+        (slots, vehicles, locations), demand = scenario.sizes, scenario.demand
+        self._fields = [  # the rest of ObservationArrays
+            ("V", "target_charger", np.int32, vehicles),
+            ("chargers", "capacity", np.int32, locations),
+            ("V", "stop_count", np.int32, vehicles * scenario.has_stops),
+            ("request", "wanted_time", np.float64, slots * bool(demand.booking_terms)),
+            ("request", "fare_factor", np.float64, slots * demand.has_willingness),
+        ]
         self._most_posts = _posts_within_limit(scenario)
         self.policy = policy
         self.reset()
@@ -117,7 +123,7 @@ class PlanningController:
         )
         self._demand = Demand(
             flows=forecast.flows.copy() if forecast.is_blank else forecast.flows,
-            requests=reader.scratch.requests,
+            requests=np.zeros(reader.slots, reader.scratch.requests.dtype),
             flags=reader.scratch.flags,
             listed=reader.scratch.listed,
             # One slot more, for the vehicle that training credits as a ride's backup.
@@ -181,14 +187,10 @@ class PlanningController:
 
     def _read(self, observation: Mapping[str, Any]) -> tuple[float, ObservationArrays]:
         now_s, vehicles, rows = self._reader.read(observation)
-        targets = _integers(observation, "V", "target_charger", self._reader.vehicles)
-        capacity = _integers(observation, "chargers", "capacity", self._reader.locations)
-        stop_counts = _NO_STOPS
-        if self._settings["max_stops"]:
-            stop_counts = _integers(observation, "V", "stop_count", self._reader.vehicles)
+        fields = [_field(observation, *field) for field in self._fields]
         if not 0 <= now_s < math.inf:
             raise OpenhailError(f"The observation's time is {now_s}, but it should be 0 or more.")
-        return now_s, ObservationArrays(vehicles, rows, targets, capacity, stop_counts)
+        return now_s, ObservationArrays(vehicles, rows, *fields)
 
     def _arguments(
         self, observed: ObservationArrays
@@ -208,8 +210,13 @@ def _posts_within_limit(scenario: Scenario) -> np.ndarray:
     return np.minimum(layout.posts, limit_kw // rating_kw)
 
 
-def _integers(observation: Mapping[str, Any], group: str, name: str, length: int) -> np.ndarray:
-    values = np.ascontiguousarray(observation.get(group, {}).get(name, ()), np.int32)
+def _field(
+    observation: Mapping[str, Any], group: str, name: str, dtype: type, length: int
+) -> np.ndarray:
+    """A length of 0 stands for a field that the scenario lacks."""
+    if not length:
+        return np.empty(0, dtype)
+    values = np.ascontiguousarray(observation.get(group, {}).get(name, ()), dtype)
     if values.shape != (length,):
         raise OpenhailError(
             f"The observation's {group}.{name} has shape {values.shape}, but the scenario gives "

@@ -96,9 +96,12 @@ def _build(scenario: Scenario, geography: Geography, of_other_days: Iterable[For
     row, column = np.divmod(np.arange(columns * rows), columns)
     centres_km = corner_km + (np.column_stack([column, row]) + 0.5) * cell_km
 
+    factor, asking_share = _at_the_first_price(scenario)
+
     def net_fare(line_km: np.ndarray | float, driven_km: np.ndarray | float) -> np.ndarray:
         """A rider who is served is one fewer lost, so that price counts as fare."""
-        fare = fare_for(prices.base_fare, prices.fare_per_km, line_km) + prices.per_lost_request
+        fare = fare_for(prices.base_fare, prices.fare_per_km, line_km) * factor
+        fare += prices.per_lost_request
         return np.maximum(fare - prices.cost_per_km * driven_km, 0.01)
 
     if usual := _usual_demand(geography):
@@ -109,7 +112,7 @@ def _build(scenario: Scenario, geography: Geography, of_other_days: Iterable[For
         zones = np.arange(len(points_km))[:, None]
         np.add.at(shares, (zones, at[..., 1] * columns + at[..., 0]), 1 / _POINTS_PER_ZONE)
         flows = _mixed_with_uniform(scenario, shapes, zone_flows) @ shares
-        flows *= geography.requests_per_day
+        flows *= geography.requests_per_day * asking_share
         pickups = zone_flows[:, 0].sum(axis=0) + 1e-12
         line_km = (pickups * zone_line_km) @ shares / (pickups @ shares + 1e-30)
         origin, destination = np.nonzero(pairs)
@@ -141,6 +144,16 @@ def _build(scenario: Scenario, geography: Geography, of_other_days: Iterable[For
         fare=float(net_fare(mean_line_km, mean_line_km * stretch)),
         trip_km=mean_line_km * stretch,
     )
+
+
+def _at_the_first_price(scenario: Scenario) -> tuple[float, float]:
+    """The fare factor, which these controllers leave alone, and the share of riders who take it."""
+    span, willingness = scenario.decisions.fare_factors, scenario.demand.willingness
+    factor = min(max(1.0, span.low), span.high) if span else 1.0
+    if not willingness:
+        return factor, 1.0
+    deviations = math.log(factor / willingness.median) / max(willingness.spread, 1e-9)
+    return factor, math.erfc(deviations / math.sqrt(2)) / 2
 
 
 def _usual_demand(geography: Geography) -> UsualDemand | None:

@@ -112,7 +112,8 @@ class ObservedDialogue:
         longest_s = max(self._scenario.demand.max_wait_s, 1)
         at_km = fleet["turn_loc" if self._scenario.pools else "loc"][found]
         km, keys, _ = self._geography.drives(at_km, origin, fleet["time"][found])
-        burden = (keys - request["time"][row]) / longest_s
+        wanted_s = request.get("wanted_time", request["time"])[row]
+        burden = (keys - wanted_s) / longest_s
         if self._scenario.pools:
             keys = costs_s[found]
             burden = keys / (keys + longest_s)
@@ -133,6 +134,7 @@ class ObservedDialogue:
         meanings[1 : 1 + len(found)] = found
         trip = *self._place(request["dest"][row]), request["distance_km"][row] / (2 * self._half_km)
         features = self._features(observation, "request", origin, trip, choices)
+        features[1] = wanted_s > request["time"][row]
         mask = np.append(True, choices[:, 0] > 0)
         return Question("request", int(row), features, mask, min(len(found), 1), meanings)
 

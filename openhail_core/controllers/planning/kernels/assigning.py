@@ -25,9 +25,15 @@ from openhail_core.schema import codes
 
 
 @inlined
-def net_fare(parameters: ParameterRow, request: RequestRow) -> float:
-    """The fare less the cost of the trip itself."""
-    return fare(parameters, request) - parameters["cost_per_km"] * request["distance_km"]
+def net_fare(
+    parameters: ParameterRow, observed: ObservationArrays, row: int, request: RequestRow
+) -> float:
+    """The fare less the cost of the trip itself, with what losing a booking would cost more."""
+    factor = observed.fare_factors[row] if len(observed.fare_factors) else 1.0
+    net = fare(parameters, request) * factor - parameters["cost_per_km"] * request["distance_km"]
+    if len(observed.wanted_s) and observed.wanted_s[row] > observed.rows[0][row]:
+        net += parameters["per_lost_booking"] - parameters["per_lost_request"]
+    return net
 
 
 @kernel
@@ -51,13 +57,16 @@ def _find_candidates(
     origin, limit_s = seam.origin_of(travel, request), latest_pickup_s(parameters, request)
     widest = seam.widest_gap(travel, scalars["now_s"], limit_s)
     nearby = list_nearby(travel, observed.vehicles, origin, widest, demand.flags, demand.listed)
+    wait_per_s = scalars["wait_price"] * scalars["fare"] / HOUR_S
+    price_per_s = values.price_per_s(scalars) + wait_per_s + scalars["per_wait_s"]
     if scalars["learned"]:
         worst, zero = math.inf, request["time_s"]
     else:
-        worst = zero = values.ride_value(parameters, state, request, net_fare(parameters, request))
+        net = net_fare(parameters, observed, row, request)
+        # Costs count from now, but a rider who has booked does not wait yet.
+        net += max(request["time_s"] - scalars["now_s"], 0.0) * (wait_per_s + scalars["per_wait_s"])
+        worst = zero = values.ride_value(parameters, state, request, net)
     matching.rows[row]["candidates"], matching.rows[row]["issued_s"] = 0, zero
-    price_per_s = values.price_per_s(scalars) + scalars["wait_price"] * scalars["fare"] / HOUR_S
-    price_per_s += scalars["per_wait_s"]
     least = values.least_vehicle_cost(scalars, request["distance_km"])
     per_km = parameters["cost_per_km"] + price_per_s / scalars["km_per_s"]
 
@@ -74,7 +83,8 @@ def _find_candidates(
             continue
         if not scalars["learned"]:
             km = seam.distance_km(travel, free.place, origin)
-            cost = km * parameters["cost_per_km"] + price_per_s * (pickup_s - scalars["now_s"])
+            taken_s = max(pickup_s, request["time_s"]) - scalars["now_s"]
+            cost = km * parameters["cost_per_km"] + price_per_s * taken_s
             if cost + least > worst:
                 continue
             if values.keeps_post(state, jobs[vehicle], state.plans[vehicle]["spot"]):
@@ -115,9 +125,11 @@ def assign(
     for row in range(waiting):
         request = demand.requests[row]
         if scalars["learns_demand"] and request["time_s"] > newest_s:
-            worth = net_fare(parameters, request) + scalars["per_lost_request"]
+            worth = net_fare(parameters, observed, row, request) + scalars["per_lost_request"]
             outlook.note_request(scalars, demand.flows, request, worth)
             scalars["newest_s"] = request["time_s"]
+        if len(observed.wanted_s):
+            request["time_s"] = observed.wanted_s[row]  # from which its wait counts
         _find_candidates(world, state, demand, observed, row, min(waiting + spares, vehicles))
     for row in range(waiting, len(serve)):
         serve[row] = vehicles

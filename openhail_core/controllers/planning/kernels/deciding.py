@@ -129,7 +129,7 @@ def _record_ride(
     scalars["rides"] += 1
     ride["time_s"], ride["decision"], ride["vehicle"] = scalars["now_s"], plan["decision"], vehicle
     pickup_per_km = parameters["cost_per_km"] + scalars["per_wait_s"] / scalars["km_per_s"]
-    ride["net_fare"] = assigning.net_fare(parameters, request) - km * pickup_per_km
+    ride["net_fare"] = assigning.net_fare(parameters, observed, row, request) - km * pickup_per_km
     ride["net_fare"] += scalars["per_lost_request"]
     ride["backup"], ride["saving"] = NONE, 0.0
     for rank in range(demand.matching.rows[row]["candidates"]):

@@ -141,6 +141,8 @@ class ObservationArrays(NamedTuple):
     targets: np.ndarray  # V.target_charger
     capacity: np.ndarray  # chargers.capacity
     stop_counts: np.ndarray  # V.stop_count; empty where vehicles hold no stops
+    wanted_s: np.ndarray  # request.wanted_time; empty without bookings
+    fare_factors: np.ndarray  # request.fare_factor; empty without prices
 
 
 # The places of V.loc, V.Q and V.type in `vehicles`, which is a plain tuple for speed.

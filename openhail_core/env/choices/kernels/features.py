@@ -7,7 +7,7 @@ import numpy as np
 from openhail_core.compiling import inlined, kernel, specialised
 from openhail_core.engine.model.codes import location_of
 from openhail_core.engine.model.stops import turn_of
-from openhail_core.engine.model.vehicles import free_state
+from openhail_core.engine.model.vehicles import free_state, wanted_s
 from openhail_core.engine.output.observation import quick_sum
 from openhail_core.engine.state.buffer import ObservationBuffer
 from openhail_core.engine.state.derived import State, Tours
@@ -112,6 +112,7 @@ def describe_request(
     parameters, progress, features = world.parameters[0], dialogue.progress[0], dialogue.features
     at, origin = buffer.offsets[0], seam.origin_of(world.travel, request)
     _describe_epoch(world, state, buffer, dialogue)
+    features[1] = wanted_s(request) > request["time_s"]
     _put_place(world, dialogue, 8, origin.x_km, origin.y_km)
     _put_place(world, dialogue, 10, request["destination_x_km"], request["destination_y_km"])
     _put(features, 12, request["distance_km"] / (2 * progress["half_km"]))
@@ -128,7 +129,7 @@ def describe_request(
             cost_s = max(ranked_by, 0.0) / seam.effort_per_s(world.travel, state.tally[0]["now_s"])
             _put(features, first + 4, cost_s / (cost_s + longest_s))
         else:
-            _put(features, first + 4, (ranked_by - request["time_s"]) / longest_s)
+            _put(features, first + 4, (ranked_by - wanted_s(request)) / longest_s)
         job = buffer.integers[at["V.type"] + vehicle]
         _put(features, first + 5, buffer.soc[vehicle])
         _put(features, first + 6, 1.0 * (job == codes.CHARGING) - 1.0 * (job == codes.IDLE))

@@ -121,7 +121,7 @@ def _rank_by_quote(
 ) -> None:
     for position in range(quote_row(world, state, row, FALSE, -1.0)):
         quoted, vehicle = tours.quotes[position], as_int(tours.asked[position])
-        key = max(quoted["cost"], 0.0) if world.parameters[0]["pools"] else quoted["pickup_s"]
+        key = max(quoted["cost"], 0.0) if world.parameters[0]["pools"] else quoted["reach_s"]
         if quoted["cost"] < math.inf and would_rank(ranking, as_int(0), wanted, key, vehicle):
             add_candidate(ranking, as_int(0), wanted, key, vehicle, math.inf)
 
