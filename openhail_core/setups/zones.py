@@ -36,7 +36,7 @@ class ZonesOverFleet(OverFleet):
 
         self._factors = self.scenario.decisions.fare_factors
         self.action_space = up_to(1.0, (3 if self._factors else 2) * count)
-        shown = (
+        shown: dict[str, spaces.Space] = (
             {name: up_to(vehicles) for name in ("idle", "arriving", "charging")}
             | {name: up_to(1.0) for name in ("idle_soc", "arriving_soc")}
             | {name: up_to(_MOST_REQUESTS) for name in ("requests_issued", "requests_lost")}

@@ -218,3 +218,12 @@ def test_a_sites_load_adds_up_its_charges_curves_and_skips_those_of_no_length():
     instant = {name: column[:1] for name, column in charges.items()}
     instant["end_s"] = instant["start_s"]
     assert len(site_load(instant, scenario)["power_kw"]) == 0
+
+
+def test_the_table_of_charges_has_those_of_no_length_that_the_summary_counts():
+    env = OpenhailEnv(town(vehicles=[(0, 10), (0, 6)], sites=[(0, 2)]))
+    env.start_log()
+    Episode(env).step(move={0: charge(0), 1: charge(0)}).finish()
+    tables = env.log().tables()
+    assert tables["charges"]["energy_kwh"] == pytest.approx([0, 4])
+    assert env.summary().charges == 2 and tables["site_load"]["vehicles"].tolist() == [1]

@@ -216,7 +216,7 @@ def _field(
     """A length of 0 stands for a field that the scenario lacks."""
     if not length:
         return np.empty(0, dtype)
-    values = np.ascontiguousarray(observation.get(group, {}).get(name, ()), dtype)
+    values: np.ndarray = np.ascontiguousarray(observation.get(group, {}).get(name, ()), dtype)
     if values.shape != (length,):
         raise OpenhailError(
             f"The observation's {group}.{name} has shape {values.shape}, but the scenario gives "
