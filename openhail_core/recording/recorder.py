@@ -21,6 +21,7 @@ from openhail_core.scenario.city import POINT_FIELDS
 from openhail_core.scenario.loading import ScenarioSource
 from openhail_core.scenario.lost_unseen import warn_of_lost_unseen
 from openhail_core.scenario.replaying import day_in_options, on_day
+from openhail_core.schema import ledger
 from openhail_core.schema.seeding import episode_seed
 from openhail_core.simulation import Progress, run_episode
 
@@ -43,7 +44,7 @@ def _recording_of(episode: Episode, seed: int, title: str, controller: str) -> R
         scenario=keys,
         summary=summary.to_dict(),
         end_s=episode.now_s,
-        end_reward=summary.energy_value,
+        end_reward=log.ledger["amount"][log.ledger["kind"] == ledger.ENERGY_LEFT].sum(),
         stage=stage,
         requests=tables.request_columns(scenario, log),
         earnings=tables.earnings_columns(log),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from openhail_core.schema import codes
+from openhail_core.schema import codes, ledger
 from openhail_core.wire.arrays import unpack_array
 
 if TYPE_CHECKING:
@@ -51,22 +51,22 @@ class Frame:
 
 
 def frame_of(episode: "Episode") -> Frame:
-    scene, summary, state = episode.scene(), episode.summary(), episode.state
-    issued = summary.requests_total
+    """Its totals are of the whole episode so far, a burn-in included."""
+    scene, totals, state = episode.scene(), episode.totals(), episode.state
+    issued, served = int(totals["issued"]), int(totals["served"])
     # NumPy's search would first copy the whole column.
     first = bisect.bisect_right(state.requests["time_s"], scene.time_s - RECENT_S, hi=issued)
     recent, taken_by = state.requests[first:issued], state.rides["vehicle"][first:issued]
     outcome = np.where(taken_by == codes.NONE, LOST, SERVED)
-    if episode.running:
-        waiting = state.slots[: state.tally[0]["waiting"]]
-        outcome[waiting[waiting >= first] - first] = WAITING
+    waiting = state.slots[: totals["waiting"] if episode.running else 0]
+    outcome[waiting[waiting >= first] - first] = WAITING
     at_station = np.isin(scene.activity, (codes.IS_QUEUED, codes.IS_CHARGING))
     return Frame(
         time_s=scene.time_s,
-        reward=summary.reward,
+        reward=ledger.figures_of(totals["amounts"].tolist())["reward"],
         issued=issued,
-        served=summary.requests_served,
-        lost=summary.requests_lost,
+        served=served,
+        lost=issued - served - len(waiting),
         position_km=scene.position_km,
         soc=scene.energy_kwh / episode.scenario.layout.battery_kwh,
         activity=scene.activity,

@@ -28,7 +28,7 @@ from openhail_core import (
 from openhail_core.recording import format as recording_format
 from openhail_core.recording.playback import Playback
 from tests.model.by_hand import Episode, charge, go, town
-from tests.model.generate import random_scenario
+from tests.model.generate import mixed_scenario, random_scenario
 from tests.pages.samples import POOLED_HOUR, STREETS_HOUR
 from tests.servers import shared_server
 
@@ -112,6 +112,19 @@ def test_every_moment_has_the_engines_counts(seed):
         shown = shown_with_the_counts_of(frame, playback)
         assert shown.position_km == pytest.approx(frame.position_km, abs=0.002)
         assert shown.soc == pytest.approx(frame.soc, abs=0.002)
+        assert shown.reward == pytest.approx(frame.reward, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:.*lost without ever being shown")
+@pytest.mark.parametrize("seed", range(12))
+def test_so_has_every_moment_with_prices_bookings_traffic_and_a_burn_in(seed):
+    keys = mixed_scenario(seed, market=True).to_mapping()
+    keys["horizon"]["burn_in_s"] = 300
+    frames, playback = frames_and_playback(keys, "nearest", seed)
+
+    for frame in frames:
+        shown = shown_with_the_counts_of(frame, playback)
+        assert shown.position_km == pytest.approx(frame.position_km, abs=0.002)
         assert shown.reward == pytest.approx(frame.reward, abs=0.01)
 
 
