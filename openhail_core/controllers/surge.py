@@ -17,7 +17,7 @@ from openhail_core.schema import codes
 
 
 class SurgeController:
-    """At each tick, a zone's factor is `least_factor` times its pressure to the power `sensitivity`.
+    """At each tick, a zone's factor becomes `least_factor` × its pressure ** `sensitivity`.
 
     The pressure is the next quarter-hour's riders over its vehicles, and at least 1. That of the
     whole city has the weight `city_share` in it. All else is left to `nearest`, or under pooling to
