@@ -9,7 +9,7 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
-from benchmarks import batches, local, peer, pooled_day, remote, setups, street_city
+from benchmarks import batches, local, methods, peer, pooled_day, remote, setups, street_city
 from benchmarks.import_trips import run_import
 from benchmarks.tables import Tables, duration
 from openhail_core import load_scenario, routing, simulate, warm_up
@@ -28,7 +28,7 @@ LARGE_CITY_NODES = 50_000
 NOON_S = 9 * 3600  # on the simulation's clock, which starts at 03:00
 GROUPS = (
     *("plane", "more_plane", "remote", "command", "setups", "batches"),
-    *("streets", "large_city", "pooling", "peer"),
+    *("streets", "large_city", "pooling", "methods", "peer"),
 )
 
 
@@ -133,6 +133,9 @@ class Bench:
 
     def pooling(self) -> None:
         pooled_day.add_rows(self.tables, self._pooled_city)
+
+    def methods(self) -> None:
+        methods.add_rows(self.tables)
 
     def peer(self) -> None:
         pooled = pooled_day.pooled_day(self._pooled_city, 3000)

@@ -19,7 +19,7 @@ from openhail_core.errors import (
 from openhail_core.scenario import geography_hook
 
 if TYPE_CHECKING:
-    from openhail_core.candidates.choosing import choose_moves, match
+    from openhail_core.candidates.choosing import choose_moves, choose_reassignments, match
     from openhail_core.candidates.listing import move_candidates, ride_candidates
     from openhail_core.controllers.registry import make_controller
     from openhail_core.controllers.scored import Scored
@@ -47,6 +47,7 @@ _HOMES = {
     "Summary": "schema.summary",
     "assignment_mask": "env.masks",
     "choose_moves": "candidates.choosing",
+    "choose_reassignments": "candidates.choosing",
     "export_film": "recording.film",
     "insertion_costs": "env.masks",
     "load_scenario": "scenario.loading",
@@ -80,6 +81,7 @@ __all__ = [
     "Summary",
     "assignment_mask",
     "choose_moves",
+    "choose_reassignments",
     "export_film",
     "insertion_costs",
     "load_scenario",

@@ -38,8 +38,9 @@ class AsyncReads:
     async def insertion_costs(self) -> np.ndarray:
         return unpack_array((await self._read("insertion_costs"))["costs_s"])
 
-    async def ride_candidates(self) -> Candidates:
-        return unpack_candidates(await self._read("ride_candidates"), RIDE_CANDIDATE)
+    async def ride_candidates(self, reassign: bool = False) -> Candidates:
+        reply = await self._read("ride_candidates", **({"reassign": True} if reassign else {}))
+        return unpack_candidates(reply, RIDE_CANDIDATE)
 
     async def move_candidates(self, serve: Any = None, vehicles: Any = None) -> Candidates:
         await self._session.open()
@@ -94,8 +95,8 @@ class BlockingReads:
     def insertion_costs(self) -> np.ndarray:
         return run_sync(self._async_env.insertion_costs())
 
-    def ride_candidates(self) -> Candidates:
-        return run_sync(self._async_env.ride_candidates())
+    def ride_candidates(self, reassign: bool = False) -> Candidates:
+        return run_sync(self._async_env.ride_candidates(reassign))
 
     def move_candidates(self, serve: Any = None, vehicles: Any = None) -> Candidates:
         return run_sync(self._async_env.move_candidates(serve, vehicles))

@@ -50,6 +50,25 @@ def choose_moves(moves: np.ndarray, scores: Any, scenario: ScenarioSource) -> np
     return best if envs else best[0]
 
 
+def choose_reassignments(rides: np.ndarray, scores: Any, serve: Any = ()) -> Any:
+    """Return an action's `reassign`, or a list of them for a vector env: the best scores above 0.
+
+    No vehicle takes part in two changes, those of `serve` included, so that all figures hold.
+    """
+    rows, scores, envs = _checked("rides", rides, RIDE_CANDIDATE, scores)
+    for wrong in np.flatnonzero(~(scores < math.inf)).tolist():
+        _refuse(wrong, "rides", scores)
+    assigned = np.broadcast_to(np.asarray(serve, int), (envs or 1, np.shape(serve)[-1]))
+    busy, chosen = [set(each) for each in assigned.tolist()], [dict[int, int]() for _ in assigned]
+    wanted = np.flatnonzero((rows["holder"] != NONE) & (scores > 0))
+    best_first = rows[wanted[np.argsort(-scores[wanted], kind="stable")]]
+    for env, rider, *pair in best_first[["env", "request_id", "vehicle", "holder"]].tolist():
+        if busy[env].isdisjoint(pair):
+            busy[env].update(pair)
+            chosen[env][rider] = pair[0]
+    return chosen if envs else chosen[0]
+
+
 _UNSORTED = -2
 
 
@@ -106,7 +125,7 @@ def _match(rides: np.ndarray, scores: np.ndarray, matching: Matching, serve: np.
     vehicles, first = len(matching.columns) - slots, 0
     for position in range(len(rides)):
         ride = rides[position]
-        is_known = 0 <= ride["env"] < envs and 0 <= ride["row"] < slots
+        is_known = 0 <= ride["env"] < envs and NONE <= ride["row"] < slots
         if not (is_known and 0 <= ride["vehicle"] < vehicles and scores[position] < math.inf):
             return position
         if position and ride["env"] < rides[position - 1]["env"]:
@@ -121,7 +140,7 @@ def _match(rides: np.ndarray, scores: np.ndarray, matching: Matching, serve: np.
         for position in range(first, last):
             row, vehicle = as_int(rides[position]["row"]), as_int(rides[position]["vehicle"])
             cost, wanted = -scores[position], min(rows, vehicles)
-            if cost < 0.0 and would_rank(matching, row, wanted, cost, vehicle):
+            if cost < 0.0 and row != NONE and would_rank(matching, row, wanted, cost, vehicle):
                 add_candidate(matching, row, wanted, cost, vehicle, math.inf)
         choose_vehicles(matching, rows, vehicles, -1.0, serve[env])
         first = last

@@ -15,6 +15,7 @@ from openhail_core.compiling import direct
 from openhail_core.engine.allocation import Records, new_locations
 from openhail_core.engine.state.derived import State
 from openhail_core.engine.world import world_of
+from openhail_core.errors import ScenarioError
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
 from openhail_core.scenario.locating import zone_map, zone_or_nearest
 from openhail_core.scenario.settings import Scenario
@@ -50,31 +51,47 @@ class Lister:
     def __init__(self, scenario: Scenario, rebuilt: RebuiltState | None = None) -> None:
         self._world, self._kind = world_of(scenario), Records(scenario).kind
         self._sizes, self._space = scenario.sizes, workspace_for(scenario)
+        self._reassigns = scenario.decisions.reassign
+        # A vehicle's waiting riders are listed together.
+        self._rows = max(scenario.max_stops // 2 * self._reassigns, 2)
         if rebuilt:
             self._space = seen_through(self._space, rebuilt)
 
     @cached_property
     def _rides(self) -> np.ndarray:
-        return np.zeros(max(2 * self._sizes[1], _LEAST_ROOM), RIDE_CANDIDATE)
+        return np.zeros(max(self._rows * self._sizes[1], _LEAST_ROOM), RIDE_CANDIDATE)
 
     @cached_property
     def _moves(self) -> np.ndarray:
         return np.zeros(max(4 * self._sizes[2], _LEAST_ROOM), MOVE_CANDIDATE)
 
-    def rides(self, state: State) -> Candidates:
-        return self._list(rides.list_rides, (self._world, state, self._space), self._rides)
+    def rides(self, state: State, reassign: bool = False) -> Candidates:
+        arguments = self._world, state, self._space
+        pieces = self._list(rides.list_rides, arguments, self._rides)
+        if reassign:
+            if not self._reassigns:
+                raise ScenarioError("reassign is asked for, but decisions.reassign is false.")
+            pieces += self._list(rides.list_reassignments, arguments, self._rides)
+        return _joined(pieces, RIDE_CANDIDATE)
 
     def moves(self, state: State, serve: Any = None, vehicles: Any = None) -> Candidates:
         wanted = wanted_vehicles(serve, vehicles, *self._sizes[:2])
-        return self._list(moves.list_moves, (self._world, state, self._space, wanted), self._moves)
+        arguments = self._world, state, self._space, wanted
+        return _joined(self._list(moves.list_moves, arguments, self._moves), MOVE_CANDIDATE)
 
-    def _list(self, kernel: Callable[..., Any], arguments: tuple, out: np.ndarray) -> Candidates:
+    def _list(
+        self, kernel: Callable[..., Any], arguments: tuple, out: np.ndarray
+    ) -> list[np.ndarray]:
         fill = direct(kernel, *arguments, 0, out, kind=self._kind)
         memory, pieces, following = out.view(np.uint8), [], 0
         while following != NONE:
             count, following = fill(*arguments, following, out)
             pieces.append(memory[: count * out.itemsize].copy())
-        return as_candidates(np.concatenate(pieces) if len(pieces) > 1 else pieces[0], out.dtype)
+        return pieces
+
+
+def _joined(pieces: list[np.ndarray], dtype: np.dtype) -> Candidates:
+    return as_candidates(np.concatenate(pieces) if len(pieces) > 1 else pieces[0], dtype)
 
 
 class _Readers(threading.local):
@@ -95,10 +112,15 @@ class _Readers(threading.local):
 _READERS = _Readers()
 
 
-def ride_candidates(observation: Mapping[str, Any], scenario: ScenarioSource) -> Candidates:
-    """Return a record for each pair of a row and a vehicle that the assignment mask allows."""
+def ride_candidates(
+    observation: Mapping[str, Any], scenario: ScenarioSource, reassign: bool = False
+) -> Candidates:
+    """Return a record for each pair of a row and a vehicle that the assignment mask allows.
+
+    With `reassign`, those for moving a waiting rider to another vehicle follow.
+    """
     lister, state = _READERS.read(observation, scenario)
-    return lister.rides(state)
+    return lister.rides(state, reassign)
 
 
 def move_candidates(

@@ -19,7 +19,7 @@ from openhail_core.scenario.settings import Scenario
 from openhail_core.schema.codes import NONE
 from openhail_core.schema.observation_layout import ObservationFormat
 
-_FURTHER_PATHS = ("epoch_type", "V.t_dest", "V.activity", "request.id")
+_FURTHER_PATHS = ("epoch_type", "V.t_dest", "V.activity")
 _NO_RULE = Autopilot()
 
 
@@ -30,6 +30,7 @@ class RebuiltState(ObservedState):
         super().__init__(scenario)
         block, state, shown = self._block, self._state, ObservationFormat(scenario).paths
         self._paths += [path for path in _FURTHER_PATHS if path in shown]
+        self._moves_single_rides = scenario.decisions.reassign and not scenario.pools
         self.activities = block["V.activity"]
         self.request_ids: np.ndarray = np.full(len(state.slots), NONE, np.int32)
         if "request.id" in shown:
@@ -37,7 +38,6 @@ class RebuiltState(ObservedState):
         # The observation gives the posts in service. `begin` writes one of its own, unread.
         self._state = state._replace(capacity_changes=state.capacity_changes[:0])
         self._unread = new_buffer(np.zeros_like(block), len(state.fleet))
-        state.rides["previous"] = NONE
         self._floats = [
             block[path].reshape(-1) for path in self._paths if block[path].dtype == float
         ]
@@ -62,6 +62,8 @@ class RebuiltState(ObservedState):
         if state.tours:
             super()._rebuild()
             state.fleet["end_s"] = block["V.t_dest"]
+            if self._moves_single_rides:
+                direct(rebuilding.recover_trips, world, state, kind=kind)(world, state)
             return
         arguments = world, state, self._scratch[1]
         direct(rebuilding.rebuild, *arguments, kind=kind)(*arguments)

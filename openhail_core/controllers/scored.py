@@ -17,6 +17,7 @@ from openhail_core.controllers.user_functions import Parcel, check_data, compile
 from openhail_core.engine.autopilot import LOW_SOC, READY_SOC, REBALANCE_WAIT_SHARE, Autopilot
 from openhail_core.engine.state.derived import (
     ASK_AS_DISPATCHER,
+    ASK_AT_CLOCK,
     ASK_NEVER,
     INSERTION_RULE,
     NEAREST_RULE,
@@ -26,6 +27,7 @@ from openhail_core.engine.support.rows import Row
 from openhail_core.errors import ScenarioError, ScoringError
 from openhail_core.scenario.loading import ScenarioSource, load_scenario
 from openhail_core.scenario.settings import Scenario
+from openhail_core.schema import codes
 from openhail_core.schema.actions import Action
 from openhail_core.schema.candidates import MOVE_CANDIDATE, RIDE_CANDIDATE, TAKEN
 
@@ -86,6 +88,7 @@ class Scored:
         taken: A function of (candidate, score, data), which hears of each choice and each loss.
         data: An array, or a tuple of arrays and numbers. The functions may write to the arrays.
         review_s: Of the clock's ticks, only the first in each such period asks every free vehicle.
+        fare_factors: A Python function of (observation, data), for the reset and each tick.
     """
 
     def __init__(
@@ -96,11 +99,13 @@ class Scored:
         taken: Function | None = None,
         data: Any = None,
         review_s: float = 0.0,
+        fare_factors: Function | None = None,
     ) -> None:
         if not isinstance(review_s, Real) or not 0 <= float(review_s) < np.inf:
             raise ScenarioError(f"review_s is {review_s!r}, but it should be 0 or more seconds.")
         self.scenario: Scenario = load_scenario(scenario)
         self.review_s: float = review_s
+        self.fare_factors: Function | None = fare_factors
         self.ride: Function | None = ride
         self.move: Function | None = move
         self.taken: Function | None = taken
@@ -127,7 +132,7 @@ class Scored:
     @cached_property
     def autopilot(self) -> _Hooked:
         """With it the engine acts for this controller, from the second epoch on."""
-        return self._new_autopilot(ASK_NEVER)
+        return self._new_autopilot(ASK_AT_CLOCK if self.fare_factors else ASK_NEVER)
 
     def autopilot_for(self, scenario: Scenario) -> Autopilot | None:
         """None for a subclass that acts otherwise, and so has to be called."""
@@ -150,18 +155,23 @@ class Scored:
         _forget(self.autopilot.parcel[0])
         self._last_s = -np.inf
 
-    def __call__(self, observation: Mapping[str, Any]) -> Action:
+    def __call__(self, observation: Mapping[str, Any]) -> Action | dict[str, Any]:
         state, autopilot = self._rebuilt, self._observing
         if isinstance(observation, Mapping) and np.ndim(now_s := observation.get("time", ())) == 0:
-            if now_s < self._last_s:  # a new episode, or a restored one
+            # A new episode, or a restored one.
+            if now_s < self._last_s or np.all(observation.get("epoch_type") == codes.AT_RESET):
                 self.reset()
             self._last_s = float(now_s)
         try:
-            return *state.decide(observation, autopilot), np.array(_NO_TIME)
+            serve, reposition = state.decide(observation, autopilot)
         except Exception as error:
             if (told := autopilot.explain(error)) is error:
                 raise
             raise told from error
+        if self.fare_factors and observation["epoch_type"] in (codes.AT_RESET, codes.AT_CLOCK):
+            factors = self.fare_factors(observation, self.data)
+            return {"serve": serve, "reposition": reposition, "fare_factors": factors}
+        return serve, reposition, np.array(_NO_TIME)
 
     def __getstate__(self) -> dict[str, Any]:
         made = ("autopilot", "_observing", "_rebuilt", "_loops", "_data")
@@ -195,7 +205,7 @@ class Scored:
         memory.calls["data"], memory.calls["review_s"] = self._data.address, self.review_s
         memory.calls["calling"] = memory.calls["unscored"] = -1
         _forget(memory)
-        parcel, rebalances = Parcel(memory), scenario.pools and asks == ASK_NEVER
+        parcel, rebalances = Parcel(memory), scenario.pools and asks != ASK_AS_DISPATCHER
         parcel.append((self._loops, self._data))
         return _Hooked(
             INSERTION_RULE if scenario.pools else NEAREST_RULE,

@@ -188,9 +188,11 @@ def _read_names(function: Any) -> Iterator[tuple[str, Any]]:
 def _own_function(value: Any) -> Any:
     """The plain function behind a value, unless it is a library's, which Numba knows or not."""
     plain = getattr(value, "py_func", value)
-    if inspect.isfunction(plain) and not plain.__module__.startswith(("numpy", "numba", "random")):
-        return plain
-    return None
+    return plain if inspect.isfunction(plain) and not _is_library(plain.__module__) else None
+
+
+def _is_library(module: str | None) -> bool:
+    return str(module).partition(".")[0] in ("math", "numba", "numpy", "random")
 
 
 def _key_of(value: Any, seen: set[int]) -> Hashable:
@@ -203,7 +205,7 @@ def _key_of(value: Any, seen: set[int]) -> Hashable:
         return value.dtype, value.shape, value.tobytes()
     if isinstance(value, tuple):
         return type(value), tuple(_key_of(each, seen) for each in value)
-    if inspect.ismodule(value) and not value.__name__.startswith(("numpy", "math", "openhail")):
+    if inspect.ismodule(value) and not _is_library(value.__name__):
         # A user's settings may be read through their module.
         return value, repr([each for each in vars(value).values() if isinstance(each, _PLAIN)])
     return (type(value), value) if isinstance(value, Hashable) else id(value)

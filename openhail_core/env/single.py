@@ -144,9 +144,12 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
         """Return (N, 1 + D) flags: stay, or go to each location; after `serve`, if given."""
         return masks.read_reposition_mask(self._reader, self._current_observation(), serve)
 
-    def ride_candidates(self) -> Candidates:
-        """Return a record for each pair of a row and a vehicle that the assignment mask allows."""
-        return self._lister.rides(self._episode.state)
+    def ride_candidates(self, reassign: bool = False) -> Candidates:
+        """Return a record for each pair of a row and a vehicle that the assignment mask allows.
+
+        With `reassign`, those for moving a waiting rider to another vehicle follow.
+        """
+        return self._lister.rides(self._episode.state, reassign)
 
     def move_candidates(self, serve: Any = None, vehicles: Any = None) -> Candidates:
         """Return a record for each order that the reposition mask allows a free vehicle.

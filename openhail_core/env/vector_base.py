@@ -191,9 +191,9 @@ class FleetVectorEnv(BaseVectorEnv):
     def insertion_costs(self) -> np.ndarray:
         return np.stack(self.call("insertion_costs"))
 
-    def ride_candidates(self) -> Candidates:
+    def ride_candidates(self, reassign: bool = False) -> Candidates:
         """Return those of all members in one array, whose field `env` names the member."""
-        return join_members(self.call("ride_candidates"), RIDE_CANDIDATE)
+        return join_members(self.call("ride_candidates", reassign), RIDE_CANDIDATE)
 
     def move_candidates(self, serve: Any = None, vehicles: Any = None) -> Candidates:
         """Likewise. `serve` and `vehicles` have an entry for each member."""

@@ -12,13 +12,14 @@ from openhail_core.sampling import pattern, surges
 from openhail_core.sampling.disruptions import Disruptions, all_surges
 from openhail_core.sampling.pattern import DayPattern
 from openhail_core.sampling.requests import draw_demand, make_uniform
-from openhail_core.sampling.riders import draw_riders
+from openhail_core.sampling.riders import draw_riders, with_bookings
 from openhail_core.sampling.so_far import Evidence
 from openhail_core.scenario.city import City
 from openhail_core.scenario.city_checks import weekdays_of
-from openhail_core.scenario.clock import DAY_S, HOUR_S, QUARTER_S, QUARTERS_PER_DAY
+from openhail_core.scenario.clock import DAY_S, HOUR_S, INSTANT_S, QUARTER_S, QUARTERS_PER_DAY
 from openhail_core.scenario.keys import MOST_VOLUME_DEVIATIONS
 from openhail_core.scenario.settings import Scenario
+from openhail_core.schema import codes
 from openhail_core.schema.records import REQUEST, RIDER
 
 _EDGES_S = np.arange(QUARTERS_PER_DAY + 1) * QUARTER_S
@@ -32,15 +33,19 @@ class Forecast:
         self,
         scenario: Scenario,
         geography: Any,
-        now_s: float,
+        tally: np.void,
         issued: tuple[np.ndarray, np.ndarray],
         begun: Disruptions,
     ) -> None:
-        self._scenario, self._geography, self._now_s = scenario, geography, now_s
+        self._scenario, self._geography, self._now_s = scenario, geography, float(tally["now_s"])
+        self._has_begun = tally["epoch_type"] != codes.AT_RESET
         (self._requests, self._riders), self._replays = issued, bool(geography.replay_days)
         if not (self._replays or scenario.demand.requests):
             times_s = self._requests["time_s"]
-            self._evidence = Evidence(scenario, times_s, now_s, all_surges(scenario, begun))
+            # The times of those who were priced out are not kept, so the others stand for them.
+            each = 1 + tally["priced_out"] / max(len(times_s), 1)
+            known = all_surges(scenario, begun)
+            self._evidence = Evidence(scenario, times_s, self._now_s, known, each)
 
     def draw(
         self, seed: int, random: np.random.Generator, disruptions: Disruptions, until_s: float
@@ -49,7 +54,10 @@ class Forecast:
         scenario = self._scenario
         if scenario.demand.requests:  # The scenario lists them, for any controller to read.
             requests, riders = draw_demand(scenario, seed, disruptions)
-            return requests[len(self._requests) :], riders[len(self._requests) :]
+            first = (
+                np.count_nonzero(requests["time_s"] <= self._now_s + INSTANT_S) * self._has_begun
+            )
+            return requests[first:], riders[first:]
         parts = [np.empty(0, REQUEST), *self._parts(random, disruptions, until_s)]
         requests = pattern.join(parts)
         if (np.diff(requests["time_s"]) < 0).any():
@@ -58,8 +66,9 @@ class Forecast:
         known["patience_s"] = np.nan
         if self._replays and len(self._riders):
             known["party"] = random.choice(self._riders["party"], len(known))
-        has_riders = scenario.shows_riders or len(self._riders)
-        return requests, draw_riders(scenario, seed, known) if has_riders else known[:0]
+        if not (scenario.has_riders or len(self._riders)):
+            return requests, known[:0]
+        return with_bookings(scenario, seed, requests, draw_riders(scenario, seed, known))
 
     def _parts(
         self, random: np.random.Generator, disruptions: Disruptions, until_s: float

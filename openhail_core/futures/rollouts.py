@@ -58,7 +58,7 @@ class Rollouts:
         if not isinstance(scored, Scored):
             return scored
         functions, data = (scored.ride, scored.move, scored.taken), copy.deepcopy(scored.data)
-        twin = Scored(scored.scenario, *functions, data, scored.review_s)
+        twin = Scored(scored.scenario, *functions, data, scored.review_s, scored.fare_factors)
         self._copied.append((scored, scored.data, twin))
         return twin
 

@@ -29,7 +29,12 @@ class Evidence:
     the factor is gamma again."""
 
     def __init__(
-        self, scenario: Scenario, times_s: np.ndarray, now_s: float, surges: tuple[Surge, ...]
+        self,
+        scenario: Scenario,
+        times_s: np.ndarray,
+        now_s: float,
+        surges: tuple[Surge, ...],
+        riders_each: float = 1.0,
     ) -> None:
         demand, weekdays = scenario.demand, weekdays_of(scenario.load_city())
         prior, days = max(demand.volume_noise, _LEAST_NOISE) ** -2, days_of(scenario)
@@ -38,7 +43,7 @@ class Evidence:
         log_chances, expected = np.zeros(len(firsts)), np.zeros(len(firsts))
         for day in range(max(days.start, today - _TELLING_DAYS), today + 1):
             edges_s = np.clip(day * DAY_S + _EDGES_S, scenario.horizon.start_s, now_s)
-            counts = np.diff(times_s.searchsorted(edges_s))
+            counts = np.diff(times_s.searchsorted(edges_s)) * riders_each
             on_day = [weekdays[(weekdays.index(first) + day) % len(weekdays)] for first in firsts]
             means = _expected(scenario, on_day, edges_s, surges)
             expected = means.sum(axis=1)

@@ -16,7 +16,7 @@ SHARED_PART = record(
 )
 _RIDE_PART = record(
     f8="fare wait_s pickup_s pickup_km drop_off_s added_s",
-    i4="row request_id origin_zone party",
+    i4="row request_id origin_zone party holder",
 )
 _MOVE_PART = record(
     f8="arrive_s arrive_kwh drive_reward", i4="code location bound_there usable_posts", b1="charges"
@@ -32,7 +32,7 @@ class Candidates(np.recarray):
     """A record array. NumPy's own reads every attribute in Python, which outlasts a step."""
 
     __getattribute__ = np.ndarray.__getattribute__
-    __array_finalize__ = np.ndarray.__array_finalize__
+    __array_finalize__: Any = np.ndarray.__array_finalize__
 
     def __getattr__(self, name: str) -> np.ndarray:
         if name not in (self.dtype.fields or ()):
@@ -71,7 +71,7 @@ def join_members(members: Sequence[np.ndarray], dtype: np.dtype) -> Candidates:
 
 def num_envs_of(candidates: np.ndarray) -> int | None:
     """The size of the vector env that listed them, or None for a single env."""
-    return (candidates.dtype.metadata or {}).get("num_envs")
+    return notes.get("num_envs") if (notes := candidates.dtype.metadata) else None
 
 
 def wanted_vehicles(serve: Any, chosen: Any, slots: int, vehicles: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from tests.model.slow.world import World
 
 
 def lenient_scenario(seed, **options):
-    return mixed_scenario(seed, strict=False, **options)
+    return mixed_scenario(seed, market=seed % 3 > 0, strict=False, **options)
 
 
 def erratic_states(scenario, seed):

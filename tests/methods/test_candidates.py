@@ -11,6 +11,7 @@ from openhail_core import (
     OpenhailEnv,
     OpenhailError,
     choose_moves,
+    choose_reassignments,
     load_scenario,
     match,
     move_candidates,
@@ -21,6 +22,7 @@ from tests.methods.helper import erratic_states, lenient_scenario, no_orders
 from tests.model.by_hand import town
 from tests.model.compare import assert_matches
 from tests.model.generate import seeds
+from tests.model.test_market import MARKET
 
 BATCHED = {
     "extends": "manhattan-100",
@@ -54,31 +56,32 @@ def test_candidates_are_what_the_masks_allow_from_an_env_and_from_its_observatio
         assert_matches(fields(move_candidates(observation, scenario)), fields(moves), tolerance=0)
 
 
-def calm(seed):
+def calm(seed, **options):
     """Nothing but the orders decides what happens, and everything ends before the horizon."""
-    keys = lenient_scenario(seed).model_dump(mode="json")
+    keys = lenient_scenario(seed, **options).model_dump(mode="json")
     keys["horizon"]["end_s"] += 40_000
     keys["demand"]["requests"].pop("patience_s", None)
     keys["decisions"] |= {"clock_s": None, "max_gap_s": None}
     sites = keys["infrastructure"]
     sites |= {"posts": [9 * bool(each) for each in sites["posts"]], "outages": []}
     sites["site_limit_kw"] = None
-    keys["prices"]["pooling_discount"] = 0
+    keys["demand"]["requests"].pop("traffic", None)
     return load_scenario(keys)
 
 
-def play_out(env, serve, reposition):
+def play_out(env, serve, reposition, **more):
     """Return the observation right after an action, and the reward with no further order."""
     env, nothing = copy.deepcopy(env), no_orders(env.scenario)
-    observation, _, terminated, _, _ = env.step((serve, reposition, env.episode.now_s + 1e-9))
+    action = {"serve": serve, "reposition": reposition, "epoch": env.episode.now_s + 1e-9}
+    observation, _, terminated, _, _ = env.step(action | more)
     while not terminated:
         _, _, terminated, _, _ = env.step((*nothing, -1))
     return observation, env.summary().reward, env
 
 
-def some_states(seed):
+def some_states(seed, **options):
     random = np.random.default_rng(seed)
-    for env, observation in erratic_states(calm(seed), seed):
+    for env, observation in erratic_states(calm(seed, **options), seed):
         if observation["time"] > env.scenario.horizon.start_s + 4000:
             return
         if random.random() < 0.25:
@@ -102,7 +105,47 @@ def test_a_rides_figures_are_the_engines_and_its_reward_is_the_fleets_gain(seed)
         log = ended.log()
         times_s = log.rides[index]["pickup_s"], log.rides[index]["drop_off_s"]
         assert times_s == pytest.approx((ride.pickup_s, ride.drop_off_s), abs=1e-6)
-        assert ride.wait_s == pytest.approx(times_s[0] - log.requests[index]["time_s"], abs=1e-6)
+        assert ride.wait_s == pytest.approx(times_s[0] - log.outcomes[index]["wanted_s"], abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_reassignments_figures_are_the_engines_and_its_reward_is_the_fleets_gain():
+    checked = 0
+    for seed in seeds(12):
+        rides = ("pooled", "in_turn")[seed // 4 % 2]
+        keys = calm(seed, rides=rides).model_dump(mode="json")
+        keys["decisions"]["reassign"] = True
+        for env, observation in erratic_states(load_scenario(keys), seed):
+            listed = env.ride_candidates(reassign=True)
+            seen = ride_candidates(observation, env.scenario, reassign=True)
+            assert_matches(fields(seen), fields(listed), tolerance=1e-6)
+            # A move that the holder has been given for later is not counted.
+            moves = listed[(listed.row < 0) & (observation["V"]["type"][listed.holder] == 10)]
+            if not len(moves) or checked >= 10 * (seed + 1):
+                continue
+            move, nothing = moves[checked % len(moves)], no_orders(env.scenario)
+            _, without, _ = play_out(env, *nothing)
+            chosen = choose_reassignments(listed, listed == move)
+            _, reward, ended = play_out(env, *nothing, reassign=chosen)
+
+            assert chosen == {move.request_id: move.vehicle}
+            assert reward - without == pytest.approx(move.reward, abs=1e-6)
+            assert ended.log().rides[move.request_id]["pickup_s"] == pytest.approx(move.pickup_s)
+            checked += 1
+    assert checked >= len(seeds(12)) / 2
+
+
+def test_reassignments_that_gain_are_chosen_so_that_no_vehicle_changes_twice():
+    env, moved = OpenhailEnv(MARKET | {"horizon": {"start_s": 18_000, "end_s": 21_600}}), 0
+    env.reset(seed=1)
+    while env.episode.running:
+        rides = env.ride_candidates(reassign=True)
+        serve = match(rides, rides.reward, env.scenario)
+        chosen = choose_reassignments(rides, rides.reward, serve)
+        env.step({"serve": serve, "reassign": chosen})
+        moved += len(chosen)
+
+    assert env.summary().reassignments == moved > 0 and env.summary().rejected == 0
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -221,6 +264,7 @@ def test_candidates_behave_as_a_record_array_and_can_be_pickled(busy):
         (lambda e, r: match(r, r.reward, town()), "does not exist"),
         (lambda e, r: match(e.move_candidates(), r.reward, e.scenario), "ride_candidates"),
         (lambda e, r: choose_moves(r, r.reward, e.scenario), "move_candidates"),
+        (lambda e, r: e.ride_candidates(reassign=True), "decisions.reassign is false"),
         (lambda e, r: e.move_candidates(vehicles=[100]), "from 0 to 99"),
         (lambda e, r: ride_candidates({}, e.scenario), "not a whole observation"),
     ],

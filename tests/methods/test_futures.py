@@ -19,6 +19,7 @@ from tests.core.test_geography import replay
 from tests.methods.helper import lenient_scenario, no_orders, restless, stepped
 from tests.model.compare import assert_identical
 from tests.model.generate import seeds
+from tests.model.test_market import MARKET
 
 pytestmark = pytest.mark.filterwarnings("ignore::openhail_core.errors.LostUnseenWarning")
 NOON_S = 32_400
@@ -42,7 +43,7 @@ def noon():
     return env_at("manhattan-100")
 
 
-@pytest.mark.parametrize("name", ["manhattan-100", "bench-shock-v1", "bench-pool-v1"])
+@pytest.mark.parametrize("name", ["manhattan-100", "bench-shock-v1", "bench-pool-v1", MARKET])
 def test_a_sample_has_the_same_present_and_does_not_depend_on_the_true_future(name):
     env, observation = env_at(name, 20_000)
     other, checksum = copy.deepcopy(env), env.state_checksum(with_requests=True)
@@ -80,6 +81,21 @@ def test_only_the_span_is_drawn_and_it_has_the_expected_trips(demand):
     assert 80_123 <= drawn["time_s"].min() < drawn["time_s"].max() <= 103_123
     assert len(drawn) == pytest.approx(expected.sum(), rel=0.02)
     assert abs(np.bincount(zones, minlength=len(expected)) - expected).sum() < 0.05 * len(drawn)
+
+
+def test_a_future_has_as_many_bookings_and_priced_out_riders_as_the_day():
+    env, _ = env_at(MARKET | {"demand": MARKET["demand"] | {"weekday": 2}})
+
+    def rest_of(day, observation):
+        before, nearest = day.summary(), make_controller("nearest", day.scenario)
+        while observation["time"] < 2 * NOON_S:
+            observation = day.step(nearest(observation))[0]
+        names = ("requests_total", "requests_booked", "requests_priced_out")
+        return [getattr(day.summary(), name) - getattr(before, name) for name in names]
+
+    sampled = rest_of(*env.futures.sample(seed=0, duration_s=NOON_S + 900))
+
+    assert sampled == pytest.approx(rest_of(env, env.episode.observation()), rel=0.2)
 
 
 def test_a_busy_morning_makes_for_busy_futures():

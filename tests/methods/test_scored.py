@@ -24,6 +24,7 @@ from openhail_core.schema.candidates import LOST, MOVE, RIDE
 from tests.methods.helper import lenient_scenario, no_orders, restless, stepped
 from tests.model.compare import assert_matches
 from tests.model.generate import seeds
+from tests.model.test_market import MARKET
 
 pytestmark = pytest.mark.filterwarnings("ignore::openhail_core.errors.LostUnseenWarning")
 SMALL = {"extends": "manhattan-100", "horizon": {"end_s": 30_000}}
@@ -187,6 +188,19 @@ def test_with_review_s_only_some_ticks_ask_every_free_vehicle():
     simulate(quiet, scored)
 
     assert (scored.data == 9).all()
+
+
+def test_fare_factors_are_set_at_ticks_alike_in_simulate_and_when_stepped():
+    scenario = load_scenario(MARKET | {"horizon": {"start_s": 18_000, "end_s": 25_200}})
+    dear, plain = (
+        Scored(scenario, soonest, data=900.0, fare_factors=factors)
+        for factors in (lambda observation, _: 1 + observation["time"] / 30_000, None)
+    )
+
+    summary = simulate(scenario, dear)
+
+    assert_matches(stepped(OpenhailEnv(scenario), dear).to_dict(), summary.to_dict())
+    assert summary.requests_priced_out > 2 * simulate(scenario, plain).requests_priced_out > 0
 
 
 def test_a_subclass_that_acts_otherwise_is_called():

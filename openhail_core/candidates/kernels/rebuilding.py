@@ -1,4 +1,4 @@
-"""Fills the stored part of a state without stops from an observation, for `begin` to complete."""
+"""What the engine's own `reconstruct` leaves out, above all a state without stops."""
 
 import math
 
@@ -8,6 +8,7 @@ from openhail_core.compiling import entry
 from openhail_core.engine.model.codes import has_end, is_driving_to_location
 from openhail_core.engine.model.pricing import fare
 from openhail_core.engine.model.requests import open_ride
+from openhail_core.engine.model.stops import leaves_s
 from openhail_core.engine.policy.reconstruction import read_place, read_point
 from openhail_core.engine.state.buffer import ObservationBuffer
 from openhail_core.engine.state.derived import State
@@ -16,10 +17,12 @@ from openhail_core.engine.travel import seam
 from openhail_core.engine.world import World
 from openhail_core.schema.codes import NONE
 
+_SAME_EFFORT = 1e-6
+
 
 @entry
 def rebuild(world: World, state: State, buffer: ObservationBuffer) -> None:
-    """Each job starts anew where the vehicle is next free. The numbers have been checked."""
+    """Fill the stored part, for `begin`. Each job starts anew where the vehicle is next free."""
     travel, tally, at = world.travel, state.tally[0], buffer.offsets[0]
     floats, integers = buffer.floats, buffer.integers
     now_s = tally["now_s"] = floats[at["time"]]
@@ -28,7 +31,8 @@ def rebuild(world: World, state: State, buffer: ObservationBuffer) -> None:
     for site in state.locations:
         site["occupancy"], site["queue"], site["load_kw"], site["unsettled"] = 0, 0, 0.0, False
 
-    tally["waiting"] = 0
+    # Any row serves as the ride of a busy vehicle, since `activities` say what it is doing.
+    tally["waiting"], state.rides[0]["previous"] = 0, NONE
     for row in range(len(state.slots)):
         request = state.requests[row]
         request["time_s"] = floats[at["request.time"] + row]
@@ -42,7 +46,10 @@ def rebuild(world: World, state: State, buffer: ObservationBuffer) -> None:
         if at["request.party"] != NONE:
             state.riders[row]["party"] = integers[at["request.party"] + row]
         state.slots[row], tally["waiting"] = row, row + 1
-        open_ride(state.rides[row], fare(world.parameters[0], request))
+        factor = (
+            1.0 if at["request.fare_factor"] == NONE else floats[at["request.fare_factor"] + row]
+        )
+        open_ride(state.rides[row], factor * fare(world.parameters[0], request))
 
     for vehicle in range(len(state.fleet)):
         car, links = state.fleet[vehicle], state.links[vehicle]
@@ -51,13 +58,29 @@ def rebuild(world: World, state: State, buffer: ObservationBuffer) -> None:
         car["start_s"] = max(floats[at["V.time"] + vehicle], now_s)
         car["end_s"] = floats[at["V.t_dest"] + vehicle] if has_end(car["job"]) else now_s
         car["energy_kwh"] = floats[at["V.Q"] + vehicle]
-        car["end_kwh"], car["last_ride"] = floats[at["V.q_dest"] + vehicle], len(state.slots)
+        car["end_kwh"], car["last_ride"] = floats[at["V.q_dest"] + vehicle], 0
         place = end = read_place(travel, buffer, at["V.loc"], at["V.node"], vehicle)
         if is_driving_to_location(car["job"]):
             end = seam.place_of(travel, state.locations[car["target"]])
         seam.put_place(travel, car, place)
         seam.set_out(travel, car, end, seam.distance_km(travel, place, end))
         links["ahead"], links["behind"], links["dirty"], links["watched"] = NONE, NONE, False, False
+
+
+@entry
+def recover_trips(world: World, state: State) -> None:
+    """Without pooling a held trip may have a recorded length, which only its times show.
+
+    That is so only on the plane, where an effort is a length.
+    """
+    for vehicle in range(len(state.fleet)):
+        planned = state.tours.stops[vehicle]
+        for position in range(1, state.tours.tours[vehicle]["count"]):
+            stop, from_s = planned[position], leaves_s(world.parameters[0], planned[position - 1])
+            km = seam.effort_between(world.travel, from_s, stop["arrive_s"])
+            if stop["change"] < 0 and abs(km - stop["leg_effort"]) > _SAME_EFFORT:
+                stop["leg_km"] = stop["leg_effort"] = km
+                state.requests[stop["request"]]["distance_km"] = km
 
 
 @entry

@@ -10,18 +10,21 @@ from openhail_core.candidates.kernels.workspace import Workspace, zone_of_vehicl
 from openhail_core.compiling import entry, inlined, kernel, specialised
 from openhail_core.engine.index import scan
 from openhail_core.engine.index.scan import ScanIndex
-from openhail_core.engine.model import insertion
+from openhail_core.engine.model import insertion, removal, stops
 from openhail_core.engine.model.insertion import Query
-from openhail_core.engine.model.pricing import wait_cost
+from openhail_core.engine.model.orders import FEASIBLE
+from openhail_core.engine.model.pricing import loss_cost, wait_cost
 from openhail_core.engine.model.requests import request_after
+from openhail_core.engine.model.stops import Draft
 from openhail_core.engine.model.vehicles import (
     allowed_pickup_s,
     free_state,
     latest_pickup_s,
     plan_ride,
+    wanted_s,
 )
 from openhail_core.engine.policy.observed import reserve_after_km
-from openhail_core.engine.policy.pooled_rides import quote_row
+from openhail_core.engine.policy.pooled_rides import quote_request
 from openhail_core.engine.state.derived import State, Tours
 from openhail_core.engine.support.rows import Row
 from openhail_core.engine.support.scalars import FALSE, TRUE, as_int
@@ -30,6 +33,7 @@ from openhail_core.engine.world import World
 from openhail_core.scenario.locating import zone_at
 from openhail_core.schema.candidates import RIDE
 from openhail_core.schema.codes import NONE
+from openhail_core.schema.records import ALONE
 
 ANY_VEHICLE = as_int(NONE)
 
@@ -37,40 +41,56 @@ ANY_VEHICLE = as_int(NONE)
 class Rider(NamedTuple):
     """What all of a request's candidates share."""
 
-    row: int
+    request: int  # its index in the state
+    row: int  # NONE for a rider who has a vehicle
     request_id: int
     party: int
     origin_zone: int
     destination_zone: int
     fare: float
+    gain: float  # to the fleet, before any vehicle's driving
 
 
 @kernel
-def rider_in(world: World, state: State, space: Workspace, row: int) -> Rider:
-    index = state.slots[row]
+def _rider(state: State, space: Workspace, index: int, row: int, id_: int, gain: float) -> Rider:
     request = state.requests[index]
     return Rider(
+        index,
         row,
-        as_int(space.request_ids[row]) if len(space.request_ids) else index,
+        id_,
         as_int(state.riders[index]["party"] if len(state.riders) else 1),
         as_int(zone_at(space.zones, request["origin_x_km"], request["origin_y_km"])),
         as_int(zone_at(space.zones, request["destination_x_km"], request["destination_y_km"])),
-        state.rides[index]["fare"],
+        0.0 if row == NONE else state.rides[index]["fare"],
+        gain,
     )
+
+
+@inlined
+def loss_of(world: World, request: Row) -> float:
+    """An observation shows a booking only by its later wanted time."""
+    return loss_cost(world.parameters[0], wanted_s(request) > request["time_s"])
+
+
+@inlined
+def rider_in(world: World, state: State, space: Workspace, row: int) -> Rider:
+    index = state.slots[row]
+    gain = state.rides[index]["fare"] + loss_of(world, state.requests[index])
+    request_id = as_int(space.request_ids[row]) if len(space.request_ids) else index
+    return _rider(state, space, index, row, request_id, gain)
 
 
 @inlined
 def describe_rider(rider: Rider, candidate: Row) -> None:
     candidate["kind"], candidate["row"], candidate["request_id"] = RIDE, rider.row, rider.request_id
     candidate["origin_zone"], candidate["end_zone"] = rider.origin_zone, rider.destination_zone
-    candidate["party"], candidate["fare"] = rider.party, rider.fare
+    candidate["party"], candidate["fare"], candidate["holder"] = rider.party, rider.fare, NONE
 
 
 @inlined
-def _ride_reward(world: World, vehicle: int, paid: float, km: float, waited_s: float) -> float:
+def _driving_and_waiting(world: World, vehicle: int, km: float, waited_s: float) -> float:
     parameters = world.parameters[0]
-    earned = paid + parameters["per_lost_request"] - wait_cost(parameters, waited_s)
-    return earned + driving_reward(parameters, world.specs[vehicle], km)
+    return driving_reward(parameters, world.specs[vehicle], km) - wait_cost(parameters, waited_s)
 
 
 @inlined
@@ -116,7 +136,7 @@ def _describe_single(
     only: int,
     out: np.ndarray,
 ) -> int:
-    travel, request = world.travel, state.requests[state.slots[rider.row]]
+    travel, request = world.travel, state.requests[rider.request]
     reserve_km = reserve_after_km(world, state.locations, request)
     limit_s, now_s = latest_pickup_s(world.parameters[0], request), state.tally[0]["now_s"]
     space.listed[0], in_reach, count = only, as_int(1), as_int(0)
@@ -136,7 +156,9 @@ def _describe_single(
         candidate["drop_off_s"] = candidate["end_s"] = plan.after.time_s
         candidate["end_kwh"] = plan.after.energy_kwh
         candidate["added_s"] = plan.after.time_s - free.time_s
-        candidate["reward"] = _ride_reward(world, vehicle, rider.fare, km, wait_s) - forgone
+        candidate["reward"] = (
+            rider.gain + _driving_and_waiting(world, vehicle, km, wait_s) - forgone
+        )
         space.listed[count] = vehicle
         count += 1
     return count
@@ -152,11 +174,11 @@ def _describe_inserted(
     only: int,
     out: np.ndarray,
 ) -> int:
-    index, now_s = state.slots[rider.row], state.tally[0]["now_s"]
-    issued_s, per_s = state.requests[index]["time_s"], seam.effort_per_s(world.travel, now_s)
+    index, now_s = rider.request, state.tally[0]["now_s"]
+    from_s, per_s = wanted_s(state.requests[index]), seam.effort_per_s(world.travel, now_s)
     quotes, count, draft = as_int(1), as_int(0), tours.draft
     if only == ANY_VEHICLE:
-        quotes = quote_row(world, state, rider.row, FALSE, -1.0)
+        quotes = quote_request(world, state, index, -1.0, -1.0)
     else:
         tours.asked[0] = only
         insertion.quote(world, state, Query(index, quotes, FALSE, TRUE, math.inf))
@@ -170,45 +192,58 @@ def _describe_inserted(
         describe_rider(rider, candidate)
         pickup, drop_off = draft[quoted["first"]], draft[quoted["second"] + 1]
         candidate["pickup_s"], candidate["pickup_km"] = pickup["arrive_s"], pickup["leg_km"]
-        candidate["wait_s"] = max(pickup["arrive_s"] - issued_s, 0.0)
+        candidate["wait_s"] = max(pickup["arrive_s"] - from_s, 0.0)
         candidate["drop_off_s"] = drop_off["arrive_s"]
         candidate["end_s"] = draft[plan.length - 1]["arrive_s"]
         candidate["end_kwh"] = free.energy_kwh - added_km * world.specs[vehicle]["kwh_per_km"]
         if quoted["second"] + 2 < plan.length:
             candidate["end_zone"] = zone_of_vehicle(space, vehicle, free.place)
         candidate["added_s"] = max(quoted["cost"], 0.0) / per_s
-        waited_s = candidate["wait_s"] + _added_wait_s(tours, vehicle, quoted)
-        paid = rider.fare - _added_discounts(world, state, vehicle, quoted, rider.fare)
-        candidate["reward"] = _ride_reward(world, vehicle, paid, added_km, waited_s) - forgone
+        candidate["holder"] = state.rides[index]["vehicle"]
+        candidate["reward"] = rider.gain + _reward_of_draft(world, state, plan, added_km) - forgone
         space.listed[count] = vehicle
         count += 1
     return count
 
 
-@inlined
-def _added_wait_s(tours: Tours, vehicle: int, quoted: Row) -> float:
-    """How much later the draft picks up the vehicle's other parties."""
-    later_s = 0.0
-    for position in range(quoted["first"], tours.tours[vehicle]["count"]):
-        stop, moved = tours.stops[vehicle, position], position + 1 + (position >= quoted["second"])
+@kernel
+def _reward_of_draft(world: World, state: State, plan: Draft, added_km: float) -> float:
+    """What a vehicle's new stops change in its driving, its riders' waits and their discounts."""
+    parameters, tours, vehicle, waited_s = world.parameters[0], state.tours, plan.vehicle, 0.0
+    for stop in tours.draft[plan.first : plan.length]:
         if stop["change"] > 0:
-            later_s += tours.draft[moved]["arrive_s"] - stop["arrive_s"]
-    return later_s
+            ride, before_s = state.rides[stop["request"]], wanted_s(state.requests[stop["request"]])
+            waited_s += stop["arrive_s"] - (
+                before_s if ride["vehicle"] == NONE else ride["pickup_s"]
+            )
+    reward, count = (
+        _driving_and_waiting(world, vehicle, added_km, waited_s),
+        tours.tours[vehicle]["count"],
+    )
+    if parameters["pools"] and parameters["pooling_discount"] and count:
+        before = _fares_to_be_shared(state.rides, state.riders, tours.stops[vehicle, :count])
+        after = _fares_to_be_shared(state.rides, state.riders, tours.draft[: plan.length])
+        reward -= parameters["pooling_discount"] * (after - before)
+    return reward
 
 
 @inlined
-def _added_discounts(world: World, state: State, vehicle: int, quoted: Row, paid: float) -> float:
-    """The new party's discount, if the draft has it ride with another."""
-    draft, others = state.tours.draft, 0
-    for position in range(state.tours.tours[vehicle]["count"] + 1, quoted["first"], -1):
-        if position <= quoted["second"] + 1:
-            if position <= quoted["second"]:
-                others += 1 if draft[position]["change"] < 0 else -1
-            if others > 0 and draft[position]["leg_km"] > 0.0:
-                return world.parameters[0]["pooling_discount"] * paid
-        else:
-            others += 1 if draft[position]["change"] < 0 else -1
-    return 0.0
+def _fares_to_be_shared(rides: np.ndarray, riders: np.ndarray, planned: np.ndarray) -> float:
+    """Those of the parties that these stops will have ride with another for the first time."""
+    parties, shared_leg, fares = 0, NONE, 0.0
+    for stop in planned:
+        parties += 1 if stop["change"] < 0 else -1
+    for position in range(len(planned)):
+        stop = planned[position]
+        if parties > 1 and (position == 0 or stop["leg_km"] > 0.0):
+            shared_leg = position
+        parties += 1 if stop["change"] > 0 else -1
+        if stop["change"] < 0 and shared_leg != NONE and riders[stop["request"]]["status"] == ALONE:
+            is_on_board = True
+            for later in planned[shared_leg:position]:
+                is_on_board &= later["request"] != stop["request"]
+            fares += rides[stop["request"]]["fare"] if is_on_board else 0.0
+    return fares
 
 
 _describe = specialised(Tours, _describe_inserted, _describe_single)
@@ -236,4 +271,28 @@ def list_rides(
             return count, row
         rider = rider_in(world, state, space, row)
         count += describe_row(world, state, space, rider, ANY_VEHICLE, out[count:])
+    return count, as_int(NONE)
+
+
+@entry
+def list_reassignments(
+    world: World, state: State, space: Workspace, first_holder: int, out: np.ndarray
+) -> tuple[int, int]:
+    """Like `list_rides`, for the riders who await each vehicle. It needs a state with stops."""
+    tours, count = state.tours, as_int(0)
+    for holder in range(first_holder, len(state.fleet)):
+        planned = tours.stops[holder, : tours.tours[holder]["count"]]
+        if count + len(planned) // 2 * len(state.fleet) > len(out):
+            return count, holder
+        for stop in planned:
+            if stop["change"] <= 0:
+                continue
+            index = as_int(stop["request"])
+            shorter = removal.draft_without(tours, holder, index)
+            fault, added_km = stops.judge_draft(world, state, shorter, FALSE)
+            if fault.kind == FEASIBLE:
+                saved = _reward_of_draft(world, state, shorter, added_km)
+                request_id = as_int(tours.ids[index]) if len(tours.ids) else index
+                rider = _rider(state, space, index, as_int(NONE), request_id, saved)
+                count += describe_row(world, state, space, rider, ANY_VEHICLE, out[count:])
     return count, as_int(NONE)

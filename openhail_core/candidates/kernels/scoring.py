@@ -12,6 +12,7 @@ from openhail_core.candidates.kernels.workspace import Workspace, new_workspace
 from openhail_core.compiling import entry, inlined, kernel
 from openhail_core.engine.model.codes import wants_post
 from openhail_core.engine.model.orders import carry_out_move
+from openhail_core.engine.model.vehicles import wanted_s
 from openhail_core.engine.state.derived import ASK_AS_DISPATCHER, State
 from openhail_core.engine.support.matching import (
     Matching,
@@ -206,7 +207,7 @@ def _tell_of_losses(world: World, state: State, scoring: Scoring) -> None:
         if is_shown:
             row += 1
         else:
-            _tell_of_loss(scoring, position, tally["now_s"], keys[position, 0])
+            _tell_of_loss(scoring, position, tally["now_s"])
 
     count = as_int(0)
     for row in range(tally["waiting"]):
@@ -216,15 +217,15 @@ def _tell_of_losses(world: World, state: State, scoring: Scoring) -> None:
         rider = rides.rider_in(world, state, scoring.space, row)
         rides.describe_rider(rider, lost)
         lost["kind"], lost["vehicle"], lost["start_zone"] = LOST, NONE, rider.origin_zone
-        lost["reward"], lost["start_s"] = -parameters["per_lost_request"], request["time_s"]
+        lost["reward"], lost["start_s"] = -rides.loss_of(world, request), wanted_s(request)
         effort = seam.trip_of(world.travel, request).effort
-        lost["end_s"] = seam.arrival_s(world.travel, request["time_s"], effort)
+        lost["end_s"] = seam.arrival_s(world.travel, lost["start_s"], effort)
         for part, value in enumerate(_key_of(request)):
             keys[count, part] = value
         if parameters["keep_requests"]:
             count += 1
         else:
-            _tell_of_loss(scoring, count, tally["now_s"], request["time_s"])
+            _tell_of_loss(scoring, count, tally["now_s"])
     calls["left"] = count
 
 
@@ -236,6 +237,7 @@ def _key_of(request: Row) -> tuple[float, float, float, float, float]:
 
 
 @inlined
-def _tell_of_loss(scoring: Scoring, position: int, now_s: float, issued_s: float) -> None:
-    scoring.left[position]["now_s"], scoring.left[position]["wait_s"] = now_s, now_s - issued_s
+def _tell_of_loss(scoring: Scoring, position: int, now_s: float) -> None:
+    lost = scoring.left[position]
+    lost["now_s"], lost["wait_s"] = now_s, max(now_s - lost["start_s"], 0.0)
     _tell(scoring, scoring.left[position : position + 1], 0.0)

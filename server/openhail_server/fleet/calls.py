@@ -140,6 +140,12 @@ class Masks(Read, total=False):
 
 
 @strict
+class RideCandidates(Read, total=False):
+    reassign: bool
+    """List each re-assignment too."""
+
+
+@strict
 class MoveCandidates(Read, total=False):
     serve: Codes | None
     """Leave out the vehicles that these assignments take."""
@@ -314,7 +320,7 @@ SCHEMAS: dict[str, TypeAdapter[Any]] = {
     "check_action": TypeAdapter(StepChange),
     "start_log": TypeAdapter(StartLog),
     "insertion_costs": TypeAdapter(Read),
-    "ride_candidates": TypeAdapter(Read),
+    "ride_candidates": TypeAdapter(RideCandidates),
     "move_candidates": TypeAdapter(MoveCandidates),
     "log": TypeAdapter(Read),
     "scene": TypeAdapter(Read),

@@ -16,9 +16,11 @@ Message = dict[str, Any]
 
 def _rides(env: OpenhailEnv, call: Message, limits: Limits) -> Message:
     require_prepared(env.scenario, ["candidates"])
-    pairs = int(env.episode.state.tally[0]["waiting"]) * env.scenario.fleet.vehicles
+    state, reassign = env.episode.state, call.get("reassign", False)
+    held = state.tours.tours["count"].sum() // 2 if reassign and state.tours else 0
+    pairs = int(state.tally[0]["waiting"] + held) * env.scenario.fleet.vehicles
     limits.check("max_candidates", pairs, "The requests on show may have {} candidates")
-    return pack_candidates(env.ride_candidates())
+    return pack_candidates(env.ride_candidates(reassign))
 
 
 def _moves(env: OpenhailEnv, call: Message, limits: Limits) -> Message:

@@ -153,7 +153,6 @@ _read_endpoint("summary", Summary, "The episode's totals so far.")
 _read_endpoint(
     "insertion_costs", replies.InsertionCosts, "Under pooling, the cost of each insertion."
 )
-_read_endpoint("ride_candidates", replies.RideCandidates, "Each assignment that the mask allows.")
 _read_endpoint("scenario", replies.ScenarioReply, "The scenario, with its locations written out.")
 _read_endpoint("snapshot", replies.SnapshotReply, "The episode's whole state, for `restore`.")
 _read_endpoint("check", replies.CheckReply, "Test the state's invariants, and give its checksum.")
@@ -170,6 +169,20 @@ async def masks(
 ) -> Response:
     """Which assignments and moves are allowed."""
     return await _answer(request, session_id, "masks", {"member": member, "serve": serve})
+
+
+@router.get(
+    f"{SESSION}/ride_candidates", response_model=replies.RideCandidates, responses=READ_ERRORS
+)
+async def ride_candidates(
+    request: Request,
+    session_id: str,
+    member: Member = 0,
+    reassign: Annotated[bool, Query(description="Each re-assignment too.")] = False,
+) -> Response:
+    """Each assignment that the mask allows."""
+    call = {"member": member, "reassign": reassign}
+    return await _answer(request, session_id, "ride_candidates", call)
 
 
 @router.get(
