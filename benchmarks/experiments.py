@@ -40,7 +40,8 @@ def time_bound(name: str, unit_s: float) -> bool:
     bound = upper_bound(scenario, SEED)
     cpu_s = time.process_time() - started_s
     fares = build_network(scenario, SEED, slots=1).net_fare.clip(0).sum()
-    names = [each for each in BUILT_IN if each != "insertion"]  # which needs pooling
+    # The others need trained values, pooling or prices.
+    names = [each for each in BUILT_IN if each not in ("adp", "insertion", "surge")]
     shares = [f"{each} {simulate(scenario, each, SEED).reward / bound:.1%}" for each in names]
     print(
         f"{name}: bound {bound:,.0f}, {1 - bound / fares:.2%} below net fares of {fares:,.0f}; "

@@ -19,6 +19,7 @@ BUILT_IN = {
     "surge": "openhail_core.controllers.surge:SurgeController",
     "planner": "openhail_core.controllers.planning.planner:PlannerController",
     "mpc": "openhail_core.controllers.mpc.controller:MpcController",
+    "adp": "openhail_core.controllers.adp.controller:AdpController",
     "ppo": "openhail_core.controllers.planning.ppo:PpoController",
 }
 

@@ -1,1 +1,1 @@
-"""Trains the `ppo` controller. `checkpoint` and `settings` need no PyTorch."""
+"""Trains the `ppo` and `adp` controllers. Only `ppo` needs PyTorch."""

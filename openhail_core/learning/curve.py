@@ -15,7 +15,9 @@ def curve_paths(checkpoint: Path) -> tuple[Path, Path]:
     )
 
 
-def write_curve(checkpoint: Path, curve: list[Point]) -> None:
+def write_curve(
+    checkpoint: Path, curve: list[Point], ylabel: str = "Reward over nearest on validation seeds, %"
+) -> None:
     table, picture = curve_paths(checkpoint)
     rows = [
         point.model_dump(exclude={"gains"}) | {f"gain.{k}": v for k, v in point.gains.items()}
@@ -33,6 +35,6 @@ def write_curve(checkpoint: Path, curve: list[Point]) -> None:
         style = {"color": f"C{index // 2}", "linestyle": "--" if index % 2 else "-"}
         axes.plot(minutes, percent, marker=".", label=label.replace("$", r"\$"), **style)  # type: ignore[arg-type]
     axes.axhline(0, color="grey", linewidth=0.8)
-    axes.set(xlabel="CPU minutes", ylabel="Reward over nearest on validation seeds, %")
+    axes.set(xlabel="CPU minutes", ylabel=ylabel)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
     figure.savefig(picture, dpi=90, bbox_inches="tight")

@@ -97,7 +97,7 @@ def best_of_controllers(scenario, seed):
     names = (
         ["nearest", "random"]
         if scenario.has_stops
-        else set(BUILT_IN) - {"insertion", "mpc", "surge"}
+        else set(BUILT_IN) - {"adp", "insertion", "mpc", "surge"}
     )
     kerbside = make_controller("nearest", scenario, kerbside=True)
     return max(simulate(scenario, each, seed).reward for each in (kerbside, *names))
