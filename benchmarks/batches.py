@@ -44,10 +44,11 @@ def fixed_sampling_s() -> float:
     return watch.cpu_s / watch.calls
 
 
-def serial_share(count: int = 512) -> float:
+def serial_shares(count: int = 512) -> tuple[float, float]:
     """Of the CPU time in `step` over a day and its autoresets, what more threads cannot shorten.
 
-    That is all but the compiled rounds and the part of the sampling that releases the GIL.
+    That is all but the compiled rounds and the part of the sampling that releases the GIL. The
+    second share leaves all sampling out, since with threads it runs beside the rounds.
     """
     envs, actions = batch("manhattan-100", count), np.ones(count, np.int64)
     envs.reset(seed=0)
@@ -59,8 +60,8 @@ def serial_share(count: int = 512) -> float:
             step(actions)
     finally:
         starts.sampled_start = sampled_start
-    without_gil_s = sampling.cpu_s - sampling.calls * fixed_sampling_s()
-    return 1 - (rounds.cpu_s + without_gil_s) / step.cpu_s
+    callers_s = step.cpu_s - rounds.cpu_s - sampling.cpu_s
+    return (callers_s + sampling.calls * fixed_sampling_s()) / step.cpu_s, callers_s / step.cpu_s
 
 
 def speedups(count: int, steps: int) -> dict[int | None, float]:
@@ -122,7 +123,9 @@ def add_rows(tables: Tables) -> None:
     rate(one, lambda: choices_per_s(envs, DAY_OF_100, cpu), "250,000", "400,000")
     rate("Fleet, 256 envs of manhattan-100 on one thread", fleet_steps_per_s)
     serial = "Of 512 choice envs' time, what holds the GIL or runs on one thread"
-    tables.add("ratio", serial, f"{serial_share():.1%}", "3%", "1%")
+    shares = serial_shares()
+    tables.add("ratio", serial, f"{shares[0]:.1%}", "3%", "1%")
+    tables.add("ratio", "The same less sampling, which runs beside the steps", f"{shares[1]:.1%}")
     tables.ratio(
         "Time of a decision in 1,024 choice envs over 100", decision_s(1024) / decision_s(100)
     )

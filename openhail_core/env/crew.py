@@ -3,11 +3,10 @@
 import collections
 import contextvars
 import os
-import threading
 import time
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Future
+from threading import Lock, Thread
 from typing import Any, Generic, TypeVar
 
 import numba
@@ -35,28 +34,37 @@ def usable_cores() -> int:
 class Errand(Generic[Result]):
     """Work that another thread may do early. Whoever needs the result does it if none has begun."""
 
+    _result: Result
+
     def __init__(self, work: Callable[[], Result]) -> None:
-        self._work, self._future, self._pid = work, Future[Result](), os.getpid()
-        self._context = contextvars.copy_context()
+        self._work: Callable[[], Result] | None = work
+        self._fault: BaseException | None = None
+        self._context, self._lock, self._pid = contextvars.copy_context(), Lock(), os.getpid()
 
     def run(self) -> None:
-        if self._future.set_running_or_notify_cancel():
-            try:
-                self._future.set_result(self._context.run(self._work))
-            except BaseException as error:
-                self._future.set_exception(error)
+        if self._pid != os.getpid():  # A thread that a fork left behind may hold these.
+            self._context, self._lock, self._pid = self._context.copy(), Lock(), os.getpid()
+        with self._lock:
+            if work := self._work:
+                try:
+                    self._result = self._context.run(work)
+                except BaseException as error:
+                    self._fault = error
+                self._work = None
 
-    def cancel(self) -> bool:
-        """Returns whether no other thread has it. After a fork, none has."""
-        return self._pid != os.getpid() or self._future.cancel()
+    def cancel(self) -> None:
+        self._work = None
 
     def abandon(self) -> None:
         """See that no other thread is at work on it, now or later."""
-        if not self.cancel():
-            self._future.exception()
+        self.cancel()
+        self.run()
 
     def result(self) -> Result:
-        return self._work() if self.cancel() else self._future.result()
+        self.run()
+        if self._fault:
+            raise self._fault
+        return self._result
 
 
 class _Workers:
@@ -83,7 +91,7 @@ class _Workers:
             follow = direct(rounds.follow, *arguments, kind=self._kind)
             self.call_away = direct(rounds.call_away, self.board, thread)
             name = f"openhail-env-{thread}"
-            threading.Thread(None, self._work, name, (follow, arguments), daemon=True).start()
+            Thread(None, self._work, name, (follow, arguments), daemon=True).start()
             self.started += 1
 
     def _work(self, follow: Callable[..., None], arguments: tuple) -> None:

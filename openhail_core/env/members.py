@@ -12,6 +12,7 @@ import numba
 import numpy as np
 
 from openhail_core.compiling import direct
+from openhail_core.engine.index.grid_layout import GridIndex
 from openhail_core.env.kernels.rounds import LINE_WORDS, Table, store_in
 
 # One of a member's arrays, and the first byte and the number of bytes of a part of it.
@@ -20,7 +21,7 @@ Part = tuple[np.ndarray, int, int]
 Plans = Callable[[Any], Sequence[Sequence[Part]]]
 
 # A step reads only a few rows of a longer part, so fetching it all does not pay.
-_MOST_PREFETCHED_BYTES = 3_500
+_MOST_PREFETCHED_BYTES = 5_000
 _LINE_BYTES = 8 * LINE_WORDS
 
 
@@ -48,6 +49,15 @@ def read_by_a_step(state: Any, matching: Any, buffer: Any) -> list[Part]:
     ]
 
 
+def read_by_a_search(index: Any, vehicles: int) -> list[Part]:
+    """What the search for a rider's nearest vehicles is likely to read."""
+    if not isinstance(index, GridIndex):
+        return []
+    rows, row_bytes = range(min(len(index.parked), 64)), index.parked.strides[0]
+    counts = [(index.parked, (row + 1) * row_bytes - 4, 4) for row in rows]
+    return [(index.entries, 0, vehicles * index.entries.itemsize), *counts]
+
+
 def lines_apart(rows: int, words: int) -> np.ndarray:
     """Return rows of zeros for threads to write, no two of which meet in a cache line."""
     return np.zeros((rows, (words // LINE_WORDS + 3) * LINE_WORDS), np.int64)
@@ -73,10 +83,10 @@ class MemberTable:
         wanted = plans(first)
         self._plans = np.zeros((len(wanted), max(map(len, wanted)), 3), np.int64)
         for plan, parts in zip(self._plans, wanted, strict=True):
-            for row, (array, start, size) in zip(plan, parts, strict=False):
-                if size < _MOST_PREFETCHED_BYTES:
-                    word = np.argmax(self._first == array.ctypes.data)
-                    row[:] = word, start, size // _LINE_BYTES + 1
+            short = [part for part in parts if part[2] < _MOST_PREFETCHED_BYTES]
+            for row, (array, start, size) in zip(plan, short, strict=False):
+                word = np.argmax(self._first == array.ctypes.data)
+                row[:] = word, start, size // _LINE_BYTES + 1
         self._differs = np.isin(np.arange(len(self._first)), self._plans[..., 0])
         copies = lines_apart(threads, len(self._first))
         copies[:, : len(self._first)] = self._first

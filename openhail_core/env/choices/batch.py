@@ -16,7 +16,14 @@ from openhail_core.env.choices.format import (
 from openhail_core.env.choices.kernels import batch
 from openhail_core.env.choices.kernels.dialogue import BEGIN
 from openhail_core.env.crew import Crew
-from openhail_core.env.members import Part, lines_apart, observed, read_by_a_step, whole
+from openhail_core.env.members import (
+    Part,
+    lines_apart,
+    observed,
+    read_by_a_search,
+    read_by_a_step,
+    whole,
+)
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.env.starts import Starts
 from openhail_core.errors import (
@@ -38,7 +45,9 @@ def _plans(member: batch.Member) -> list[list[Part]]:
     own += [(dialogue.concerned, 0, 8), (buffer.offsets, 0, 160), (buffer.changed, 0, 60)]
     of_a_vehicle = whole(state.locations, buffer.soc, dialogue.targets, dialogue.bound, state.slots)
     of_a_vehicle += observed(buffer, len(buffer.soc), type=4, target_charger=4)
-    return [own + read_by_a_step(state, matching, buffer), own + of_a_vehicle + whole(state.tally)]
+    of_a_step = read_by_a_step(state, matching, buffer)
+    of_a_step += read_by_a_search(state.index, len(state.fleet))
+    return [own + of_a_step, own + of_a_vehicle + whole(state.tally)]
 
 
 class ChoiceBatch:

@@ -154,6 +154,8 @@ def _prefetch(table: Table, member: int) -> None:
     for word in range(len(words), 2 * len(words), LINE_WORDS):
         prefetch_row(words, word)
     for row in range(len(plan)):
+        if not plan[row, 2]:
+            break
         first = (words[plan[row, 0]] + plan[row, 1] - np.int64(words.ctypes.data)) >> 3
         for line in range(plan[row, 2]):
             prefetch_row(words, first + LINE_WORDS * line)

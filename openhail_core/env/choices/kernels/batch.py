@@ -14,7 +14,7 @@ from openhail_core.engine.support.pointers import load_at
 from openhail_core.engine.support.scalars import as_int
 from openhail_core.engine.world import World
 from openhail_core.env.choices.kernels.dialogue import BEGIN, NO_QUESTION, REQUEST, Dialogue
-from openhail_core.env.choices.kernels.questions import next_question
+from openhail_core.env.choices.kernels.questions import ask_next
 from openhail_core.schema import codes
 
 # In place of an answer: leave this member as it is.
@@ -54,7 +54,7 @@ def answer_member(kind: Any, address: int, answers: Answers, index: int, thread:
         if progress["terminated"] or progress["fault"] != FEASIBLE:
             answers.notes[ANY_ENDED if progress["fault"] == FEASIBLE else ANY_FAULT] = True
     features, mask = asked.features[index], asked.masks[index]
-    for position in range(len(features)):
+    for position in range(np.uint64(len(features))):
         features[position] = dialogue.features[position]
     for position in range(len(mask)):
         mask[position] = dialogue.mask[position]
@@ -71,7 +71,7 @@ def _advance_member(member: Member, given: int, orders: np.ndarray) -> None:
     if progress["masked"]:
         answer = progress["default"]
     while state.tally[0]["epoch_type"] != codes.AT_HORIZON:
-        if next_question(world, state, buffer, dialogue, answer):
+        if ask_next(world, state, buffer, dialogue, answer):
             break
         # A step reads every vehicle's order, and the thread's own array is in the cache.
         concerned = dialogue.concerned[: progress["concerned"]]

@@ -45,6 +45,14 @@ def next_question(
 
     Returns False once there is none left. `serve` and `reposition` are then the epoch's action.
     """
+    return ask_next(world, state, buffer, dialogue, answer)
+
+
+@inlined
+def ask_next(
+    world: World, state: State, buffer: ObservationBuffer, dialogue: Dialogue, answer: int
+) -> bool:
+    """Inlined in a batch's job, where passing all the arrays would take a tenth of its time."""
     progress = dialogue.progress[0]
     if answer == BEGIN:
         _begin(dialogue)
