@@ -19,6 +19,7 @@ from openhail_core.candidates.listing import ride_candidates
 from openhail_core.controllers.registry import make_controller
 from openhail_core.controllers.scored import compile_hooks
 from openhail_core.engine.world import world_of
+from openhail_core.env.crew import usable_cores
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.env.vector import OpenhailVectorEnv
 from openhail_core.errors import OpenhailError
@@ -135,8 +136,7 @@ def compile_jobs(jobs: Iterable[Job], progress: Progress | None = None) -> None:
     if progress:
         progress(0, len(missing))
     missing.sort(key=lambda job: ([*PARTS].index(job[0]), KINDS.index(job[1])))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(min(cores or 1, _MOST_PROCESSES)) as pool:
+    with ThreadPoolExecutor(min(usable_cores(), _MOST_PROCESSES)) as pool:
         list(pool.map(compile_apart, missing))
 
 

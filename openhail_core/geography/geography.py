@@ -29,6 +29,9 @@ class Geography:
         self._scenario, self._source = scenario, source or LocalSource(scenario)
         self._own, self._replays = self, dict[Days, Geography]()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Geography":
+        return self  # It never changes, so a copy of a controller can share it.
+
     def replaying(self, days: Iterable[datetime.date]) -> "Geography":
         """Return the geography of an episode that replays one of these days.
 

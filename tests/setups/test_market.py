@@ -11,6 +11,7 @@ from openhail_core import OpenhailEnv, load_scenario, make_controller, simulate
 from openhail_core.errors import MalformedActionError
 from tests.learning.test_controllers import checked_episode
 from tests.model.generate import mixed_scenario, seeds
+from tests.servers import shared_server
 from tests.setups.helper import EVERYTHING, SMALL, assert_same
 from tests.setups.test_choice import assert_three_ways_agree
 
@@ -107,3 +108,15 @@ def test_a_batch_takes_a_mapping_of_rows_or_a_mapping_for_each_member():
         with pytest.raises(MalformedActionError, match="fare"):
             batches[0].step(wrong)
     assert batches[0].summary() == tuple(env.summary() for env in singles)
+
+
+def test_zones_set_prices_through_a_server_as_they_do_here():
+    here = gymnasium.make("OpenhailZones-v0", scenario=PRICED, zones=3)
+    url = shared_server().url
+    with gymnasium.make(
+        "openhail_client:RemoteOpenhailZones-v0", url=url, scenario=PRICED, zones=3
+    ) as far:
+        assert_same(far.reset(seed=1)[0], here.reset(seed=1)[0])
+        for action in np.random.default_rng(0).random((4, 9)):
+            assert_same(far.step(action)[:2], here.step(action)[:2])
+        assert far.unwrapped.summary().requests_priced_out > 0

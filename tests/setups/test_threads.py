@@ -10,7 +10,7 @@ import numba
 import numpy as np
 import pytest
 
-from openhail_core import load_scenario
+from openhail_core import OpenhailError, Scored, load_scenario
 from tests.setups.helper import SMALL, allowed, assert_same
 
 KINDS = {"OpenhailChoice-v0": {}, "Openhail-v0": {"dispatcher": "nearest"}}
@@ -106,3 +106,25 @@ def test_a_member_that_logs_or_was_restored_is_stepped_with_the_others():
     assert_same(play(envs, 3), play(plain, 3))
     km = envs.envs[1].log().stretches["km"].sum()
     assert km == pytest.approx(sum(envs.summary()[1].distance_km.values()))
+
+
+def _prefers_the_soonest(candidate, data):
+    return 1e6 - candidate.pickup_s
+
+
+def _reads_past_the_end(candidate, data):
+    return data[candidate.vehicle + 1]
+
+
+@both
+def test_a_batch_takes_a_dispatcher_of_the_users_and_names_its_fault(kind):
+    def envs(ride):
+        dispatcher = Scored(load_scenario(SMALL), ride=ride, data=np.ones(1))
+        made = gymnasium.make_vec(kind, 3, scenario=SMALL, dispatcher=dispatcher, num_threads=2)
+        made.reset(seed=1)
+        return made
+
+    play(working := envs(_prefers_the_soonest), 5)
+    assert all(summary.requests_served for summary in working.summary())
+    with pytest.raises(OpenhailError, match="_reads_past_the_end"):
+        play(envs(_reads_past_the_end), 5)

@@ -146,7 +146,7 @@ class PlanningController:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Share the tables that never change, and copy records as bytes, not field by field."""
         state, demand, reader = self.state, self._demand, self._reader
-        shared = [self._geography, reader.world, state.reach]
+        shared = [reader.world, state.reach]
         shared += [] if state.scalars[0]["learns_demand"] else [demand.flows]
         memo |= {id(part): part for part in shared}
         for part in (*state, *demand, *demand.matching, *self.policy, *reader.scratch):

@@ -138,7 +138,15 @@ class ChoiceBatch:
 
     def _run(self, answers: np.ndarray) -> Questions:
         asked, notes = Questions(*[np.empty(*each) for each in self._shapes]), self._notes
-        self._crew.run(batch.Answers(answers, asked, self._crew.plan_of, notes, self._no_orders))
+        try:
+            self._crew.run(
+                batch.Answers(answers, asked, self._crew.plan_of, notes, self._no_orders)
+            )
+        except Exception as error:  # A user's dispatcher has raised, and left a step half done.
+            self._is_running[:] = False
+            if (told := self.envs[0].episode.autopilot.explain(error)) is not error:
+                raise told from error
+            raise
         if notes[batch.ANY_FAULT]:
             # Every answer is feasible, so only `interrupt` stops a step.
             self._is_running[:], self._progress["fault"], notes[:] = False, FEASIBLE, False
