@@ -9,10 +9,20 @@ import numpy as np
 
 from openhail_core.errors import MalformedActionError
 from openhail_core.scenario.settings import Scenario
+from openhail_core.schema.sparse_orders import dense_orders
 
 Action = tuple[np.ndarray, np.ndarray, Any]
 
-_PARTS = ("serve", "reposition", "epoch", "routes", "reassign", "fare_factors")
+_PARTS = (
+    "serve",
+    "reposition",
+    "epoch",
+    "routes",
+    "reassign",
+    "fare_factors",
+    "assignments",
+    "moves",
+)
 _INT64, _FLOAT64 = np.dtype(np.int64), np.dtype(np.float64)
 
 
@@ -46,7 +56,7 @@ class Extras(NamedTuple):
 
 def split_action(action: Any, scenario: Scenario) -> tuple[Any, Extras | None]:
     """Return an action in any form as a tuple of three, and its other parts if it has any."""
-    slots, vehicles, _ = scenario.sizes
+    _, vehicles, _ = sizes = scenario.sizes
     if isinstance(action, tuple | list) and len(action) == 4 and scenario.pools:
         action = dict(zip(_PARTS, action, strict=False))
     if not isinstance(action, Mapping):
@@ -63,11 +73,7 @@ def split_action(action: Any, scenario: Scenario) -> tuple[Any, Extras | None]:
     )
     if extras.routes and not scenario.pools:
         raise MalformedActionError("The action has routes, which need fleet.seats in the scenario.")
-    orders = (
-        parts["serve"] if "serve" in parts else np.full(slots, vehicles),
-        parts["reposition"] if "reposition" in parts else np.zeros(vehicles, np.int64),
-        parts.get("epoch", -1.0),
-    )
+    orders = dense_orders(parts, *sizes)
     return orders, extras if any(extras[:2]) or extras.fare_factors is not None else None
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from operator import itemgetter
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,17 +124,19 @@ class ObservationFormat:
             if path in self.paths or path in _ALWAYS_STORED
         ]
         self.dtype = np.dtype(fields, align=True)
-        tree: dict[str, list[str]] = {}
-        for path in sorted(self.paths):
-            tree.setdefault(path.partition(".")[0], []).append(path)
-        self._parts: list[tuple[str, Callable[[Any], Any], list[str]]] = [
-            (part, itemgetter(*paths), [path[len(part) + 1 :] for path in paths if path != part])
-            for part, paths in tree.items()
-        ]
 
-    def unpack(self, block: np.ndarray) -> Observation:
-        """Return views of a block, or of a batch of blocks, as the observation's nested dict."""
-        return {
-            part: dict(zip(names, read(block), strict=False)) if names else read(block)
-            for part, read, names in self._parts
-        }
+    @cached_property
+    def unpack(self) -> Callable[[np.ndarray], Observation]:
+        """Gives views of a block, or of a batch of blocks, as the observation's nested dict."""
+        # Written out as one expression, since this runs every step and a loop takes twice as long.
+        tree: dict[str, list[str]] = {}
+        for group, _, name in sorted(path.partition(".") for path in self.paths):
+            tree.setdefault(group, []).extend([f"{name!r}: block['{group}.{name}']"] * bool(name))
+        parts = (
+            f"{group!r}: {{{', '.join(fields)}}}" if fields else f"{group!r}: block[{group!r}]"
+            for group, fields in tree.items()
+        )
+        return eval(f"lambda block: {{{', '.join(parts)}}}")  # of FIELDS' names, and nothing else
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "unpack"}

@@ -1,11 +1,14 @@
 """Prices, bookings, re-assignment and traffic, mixed with everything else."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from openhail_core import OpenhailEnv, load_scenario, make_controller, simulate
 from openhail_core.schema import ledger
+from tests.core.test_tutorial import run_examples
 from tests.model.compare import assert_identical, assert_matches
 from tests.model.generate import ErraticPolicy, mixed_scenario, seeds
 from tests.model.slow.insertion import Insertion
@@ -201,3 +204,7 @@ def test_a_burn_in_on_manhattan_is_played_and_not_counted():
     assert sum(counted.vehicle_time_s.values()) == pytest.approx(100 * counted.elapsed_s)
     stored_kwh = counted.energy_charged_kwh - counted.energy_used_kwh
     assert counted.energy_value == pytest.approx(0.2 * stored_kwh)
+
+
+def test_the_guide_to_manhattans_market_runs_and_prints_what_it_shows(capsys):
+    run_examples((Path(__file__).parents[2] / "docs/guides/market.md").read_text("utf-8"), capsys)

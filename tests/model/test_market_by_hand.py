@@ -104,3 +104,14 @@ def test_repeating_a_route_does_not_draw_the_traffic_again(start):
     episode = start(demand=demand, fleet={"seats": 1}).step().step([0], ask_s=100)
 
     episode.step(routes={0: [0, 0]}).shows(rejected=0, time=700)
+
+
+def test_a_mapping_may_list_only_its_orders():
+    env = OpenhailEnv(town(requests=[(100, 1, 3)]))
+    Episode(env).step()
+
+    with pytest.raises(MalformedActionError, match=r"moves\[0\].location is -1"):
+        env.step({"moves": [{"vehicle": 0, "location": -1}]})
+    step = env.step({"assignments": [{"vehicle": 0}], "moves": [{"vehicle": 0, "location": 0}]})
+
+    assert step[1] == 14 - 3 - 3

@@ -1,4 +1,4 @@
-"""The engine that has stops takes minutes to compile, so these tests run as plain Python."""
+"""Runs these tests again as plain Python, where a bad index raises."""
 
 import pytest
 
@@ -7,4 +7,4 @@ from tests.model.test_uncompiled import UNCOMPILED, assert_pass
 
 @pytest.mark.parametrize("name", ["remote", "tools"])
 def test_pooling_passes_its_tests_without_the_compiler(name):
-    assert_pass(f"pooling/{name}.py", "", "0:1", UNCOMPILED)
+    assert_pass(f"pooling/test_{name}.py", "", "0:1", UNCOMPILED)

@@ -1,4 +1,4 @@
-"""The guide and the commands under pooling. `test_uncompiled.py` runs this file."""
+"""The guide and the commands under pooling."""
 
 import re
 from pathlib import Path

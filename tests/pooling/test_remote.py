@@ -1,4 +1,4 @@
-"""Pooling on a real server, against a local twin. `test_uncompiled.py` runs this file."""
+"""Pooling on a real server, against a local twin."""
 
 import asyncio
 import json
