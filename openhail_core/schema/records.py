@@ -37,8 +37,11 @@ ENTRY = record(f8="time_s start_s amount", i4="kind vehicle request")
 # the riders who board, or minus those who leave. If it was given none, the one row has no request.
 PLANNED_STOP = record(f8="time_s", i4="vehicle position request change")
 # How a request was decided: an index into codes.OUTCOMES, when, and the cost of the driving that
-# its ride added. Only a rider who cancelled after being assigned has an `assigned_s`.
-DECISION = record(i8="outcome", f8="decided_s driving_cost assigned_s")
+# its ride added. Only a rider who cancelled after being assigned has an `assigned_s`. A rider has
+# changed vehicle `moves` times, the last of them at `moved_s` and from the vehicle `moved_from`.
+DECISION = record(
+    i8="outcome", f8="decided_s driving_cost assigned_s moved_s", i4="moves moved_from"
+)
 # With the fare paid, the price of its wait or its loss, the duration of the direct drive, the
 # party, and whether it shared the ride.
 OUTCOME = record(

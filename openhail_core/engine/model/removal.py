@@ -95,6 +95,10 @@ def hand_over(world: World, state: State, index: int, vehicle: int) -> None:
     for holder, sign in ((as_int(ride["vehicle"]), -1.0), (vehicle, 1.0)):
         ledger.book(state, FARE, holder, index, sign * ride["fare"])
         ledger.book(state, WAIT, holder, index, -sign * cost)
+    if len(state.logs.decisions):
+        decision = state.logs.decisions[index]
+        decision["moved_s"], decision["moved_from"] = state.tally[0]["now_s"], ride["vehicle"]
+        decision["moves"] += 1
     ride["vehicle"] = vehicle
     state.tally[0]["reassignments"] += 1
 

@@ -15,8 +15,9 @@ _GROWING: tuple[str, ...] = LOG_ROWS.names or ()
 
 def new_decisions(requests: int) -> np.ndarray:
     """What is known of requests that the log has not seen decided."""
-    decisions = np.empty(requests, DECISION)
-    decisions["outcome"] = codes.LOST
+    decisions = np.zeros(requests, DECISION)
+    decisions["outcome"], decisions["moved_from"] = codes.LOST, codes.NONE
+    decisions["moved_s"] = np.nan
     decisions["decided_s"] = decisions["driving_cost"] = decisions["assigned_s"] = np.nan
     return decisions
 
