@@ -68,8 +68,8 @@ class Actions(NamedTuple):
 
 
 def parse_batch(actions: Any, members: int, scenario: Scenario) -> Actions:
-    if arrays := _plain_arrays(actions, members, *scenario.sizes):
-        return Actions(arrays[0], arrays[1], arrays[2], {})
+    if found := _of_arrays(actions, members, scenario):
+        return found
     each = split_batch(actions, members, scenario)
     plain = [tuple(own.values() if isinstance(own, dict) else own) for own in each]
     serve, reposition, epoch = (np.array([own[part] for own in plain]) for part in range(3))
@@ -77,10 +77,31 @@ def parse_batch(actions: Any, members: int, scenario: Scenario) -> Actions:
     return Actions(serve, reposition, epoch, whole)
 
 
+def _of_arrays(actions: Any, members: int, scenario: Scenario) -> Actions | None:
+    """Check all members' actions at once. `split_batch` takes other forms, and words errors."""
+    (slots, vehicles, _), factors = scenario.sizes, None
+    if isinstance(actions, Mapping) and actions.keys() <= {*_PARTS[:3], "fare_factors"}:
+        nothing = np.full((members, slots), vehicles), np.zeros((members, vehicles), np.int64)
+        factors = actions.get("fare_factors")
+        actions = [*map(actions.get, _PARTS, (*nothing, np.full(members, -1.0)))]
+    if not (arrays := _plain_arrays(actions, members, *scenario.sizes)):
+        return None
+    if factors is None:
+        return Actions(arrays[0], arrays[1], arrays[2], {})
+    span, shape = scenario.decisions.fare_factors, (members, scenario.layout.market_zones)
+    is_array = type(factors) is np.ndarray and factors.shape == shape and factors.dtype.kind == "f"
+    factors = factors.astype(float) if is_array else None
+    if not span or factors is None or not span.low <= factors.min() <= factors.max() <= span.high:
+        return None
+    names, rows = (*_PARTS[:3], "fare_factors"), zip(*arrays, factors, strict=True)
+    whole = {member: dict(zip(names, row, strict=True)) for member, row in enumerate(rows)}
+    return Actions(arrays[0], arrays[1], arrays[2], whole)
+
+
 def _plain_arrays(
     actions: Any, members: int, slots: int, vehicles: int, locations: int
 ) -> tuple[np.ndarray, ...]:
-    """Three well-formed arrays, or none: `split_batch` takes other forms, and words errors."""
+    """Three well-formed arrays, or none."""
     if not isinstance(actions, tuple | list) or [*map(type, actions)] != [np.ndarray] * 3:
         return ()
     serve, reposition, epoch = actions
