@@ -219,11 +219,7 @@ class OpenhailEnv(gymnasium.Env[Observation, Any]):
 
     def begin_from(self, start: Start, replay_day: datetime.date | None) -> Observation:
         """Go on from a state that the engine has made, as `futures.sample` does."""
-        self._episode.begin(*start)
-        self.replay_day = replay_day
-        follow_days(self.scenario, [replay_day])
-        if self._extra:
-            self._extra.begin()
+        self.begin(start, replay_day)
         return self._observation()
 
     def state_checksum(self, with_requests: bool = False) -> int:

@@ -151,7 +151,7 @@ def _by_member(actions: Any, members: int, pools: bool) -> Sequence[Any]:
         )
     parts = {name: part for name, part in actions.items() if part is not None}
     for name, part in parts.items():
-        has_rows = isinstance(part, list | tuple) or getattr(part, "ndim", 0)
+        has_rows = isinstance(part, list | tuple) or np.ndim(part) > 0
         if not has_rows or len(part) != members:
             raise MalformedActionError(
                 f"{name} is {reprlib.repr(part)}, but it should have {members} rows: one for each "
