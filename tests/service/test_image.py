@@ -1,19 +1,21 @@
-"""What can be checked of the image and the compose file without a Docker engine."""
+"""The image and the compose file, as far as they can be checked without a Docker engine."""
 
 import json
 import os
 import re
-import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from openhail_client import RemoteOpenhailEnv
+from openhail_client import (
+    RemoteOpenhailChoiceVectorEnv,
+    RemoteOpenhailEnv,
+    RemoteOpenhailVectorEnv,
+)
 from openhail_server.launch import READY
-from tests.programs import require_program
-from tests.service.helpers import play_beside_local
+from tests.programs import require_program, unavailable
+from tests.service.helpers import play_beside_local, small
 
 ROOT = Path(__file__).parents[2]
 DOCKERFILE = (ROOT / "docker" / "Dockerfile").read_text()
@@ -57,36 +59,64 @@ def test_the_replicas_are_those_that_nginx_knows_and_share_token_and_volume():
     assert re.findall("(?m)^USER (.*)", DOCKERFILE) == ["openhail"]
 
 
-@pytest.mark.skipif(not os.environ.get("CI"), reason="installs from PyPI; set CI=true to run it")
-@pytest.mark.timeout(900)
-def test_the_dockerfiles_steps_give_a_server_that_need_not_compile(tmp_path):
-    source, prefix = tmp_path / "src", tmp_path / "opt"
-    for *names, target in map(str.split, re.findall("(?m)^COPY (?!--from)(.*)", DOCKERFILE)):
-        for name in names:
-            copy = source / target / name if target.endswith("/") else source / target
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, copy)
-    install = re.search("(?m)^RUN (.*install.sh.*)", DOCKERFILE)[1]
-    variables = {k: v for k, v in os.environ.items() if not re.match("OPENHAIL|NUMBA|PYTHON", k)}
-    variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{variables['PATH']}"
-    install = install.replace("/opt/openhail", str(prefix))
-    subprocess.run(install, shell=True, check=True, cwd=source, env=variables)
-    shutil.rmtree(source)
+POOLED = {"fleet": {"seats": 4}, "demand": {"max_delay_s": 600}}
+STREETS = {"travel": {"streets": True}}
 
-    compiled = set((prefix / "kernels").rglob("*.nbc"))
-    assert compiled
-    command = json.loads(re.search("(?m)^CMD (.*)", DOCKERFILE)[1])
-    here = {"0.0.0.0": "127.0.0.1", "/state": str(tmp_path / "state")}
-    variables |= {"PATH": str(prefix / "venv/bin"), "NUMBA_CACHE_DIR": str(prefix / "kernels")}
-    command = [*(here.get(word, word) for word in command), "--port", "0"]
-    with subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE) as process:
-        try:
-            url = process.stdout.readline().decode().removeprefix(READY).strip()
+
+def buildah(*words):
+    as_root = [] if os.geteuid() == 0 else ["sudo"]
+    store = ["--root", os.environ["IMAGE_STORE"], "--storage-driver", "vfs"]
+    return [*as_root, require_program("buildah"), *store, *words]
+
+
+def output_of(command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+@pytest.fixture
+def container():
+    if "IMAGE_STORE" not in os.environ:
+        unavailable("IMAGE_STORE does not name a folder from docker/build-with-buildah.sh")
+    name = output_of(buildah("from", "--pull-never", "openhail"))
+    yield name
+    output_of(buildah("rm", name))
+
+
+@pytest.mark.timeout(900)
+def test_the_image_serves_every_kind_of_session_and_compiles_nothing(container):
+    config = json.loads(output_of(buildah("inspect", container)))["Docker"]["config"]
+    run = buildah("run", "--isolation", "chroot", "--env", "OPENHAIL_TOKEN=t", container, "--")
+    look = [*run, "sh", "-c", "id -u; find $NUMBA_CACHE_DIR -type f -printf '%p %s %T@\\n' | sort"]
+
+    def cached():
+        user, *files = output_of(look).splitlines()
+        assert user == "10001"
+        return [each.rpartition(" ")[0] if "/paths/" in each else each for each in files]
+
+    before = cached()
+    assert any("/paths/" in each for each in before)
+    # A chroot shares this machine's network, so it listens on loopback.
+    command = [word.replace("0.0.0.0", "127.0.0.1") for word in config["Cmd"]]
+    command = [*run, "env", "OPENHAIL_STOP_WITH_STDIN=1", *command, "--port", "0"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as process:
+        url = process.stdout.readline().removeprefix(READY).strip()
+        for sections in ({}, STREETS, POOLED, STREETS | POOLED):
+            keys = small(**sections)
             for dispatcher in (None, "nearest"):
-                with RemoteOpenhailEnv(url, dispatcher=dispatcher, masks=True) as env:
-                    play_beside_local(env, steps=50)
+                with RemoteOpenhailEnv(url, keys, "t", dispatcher=dispatcher, masks=True) as env:
+                    env.start_log()
+                    play_beside_local(env, steps=20)
+                    assert len(env.log().requests) and len(env.scene().load)
                     env.restore(env.snapshot(), redraw_seed=1)
-        finally:
-            process.terminate()
+            envs = RemoteOpenhailVectorEnv(url, keys, "t", num_envs=2)
+            envs.reset(seed=1)
+            envs.step(envs.action_space.sample())
+            envs.close()
+        envs = RemoteOpenhailChoiceVectorEnv(url, small(**STREETS), "t", num_envs=2)
+        envs.reset(seed=1)
+        envs.close()
+        *check, code = config["Healthcheck"]["Test"][1:]
+        output_of([*run, *check, code.replace("http://127.0.0.1:8000", url)])
     assert process.returncode == 0
-    assert set((prefix / "kernels").rglob("*.nbc")) == compiled
+    assert cached() == before
