@@ -37,13 +37,17 @@ class Columns(Part):
 
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:
-        if len({len(column) for column in vars(self).values()}) > 1:
+        fields = type(self).model_fields
+        if any(
+            len(column) != len(self.time_s) and (column or fields[name].is_required())
+            for name, column in self
+        ):
             raise ValueError("its columns differ in length")
         return self
 
 
 class Requests(Columns):
-    """In order of issue."""
+    """In order of issue. A column with a default is empty where its option is off."""
 
     origin_x_km: Numbers
     origin_y_km: Numbers
@@ -59,6 +63,13 @@ class Requests(Columns):
     drop_off_s: Times
     cancelled_s: Times  # of a rider who gave up after being assigned
     earned: Numbers  # what it has added to the reward in all
+    booked_s: Times = Field([])  # null for a rider who did not book
+    wanted_s: Numbers = Field([])  # the earliest pickup, from which the wait counts
+    fare_factor: Numbers = Field([])
+    late_s: Numbers = Field([])  # the most by which one of its stops missed its promise
+    moves: Indices = Field([])  # how often it changed vehicle; `reassignments` has each change
+    moved_s: Times = Field([])  # the last time that it did
+    moved_from: Indices = Field([])
 
 
 class Tracks(Columns):
@@ -94,6 +105,29 @@ class Plans(Columns):
     stops: Annotated[list[list[int]], _ONE_ERROR]  # a request to drop off, or −1 − one to pick up
 
 
+class FareFactors(Columns):
+    """One zone after another, in order of time: its first factor, and each change."""
+
+    zone: Indices
+    factor: Numbers
+
+
+class Bookings(Columns):
+    """In order of issue, which may be after the recording's end. Each was made at `time_s`."""
+
+    issue_s: Numbers
+    x_km: Numbers  # of the origin
+    y_km: Numbers
+
+
+class Reassignments(Columns):
+    """In order of time."""
+
+    request: Indices
+    from_vehicle: Indices
+    to_vehicle: Indices
+
+
 class Odometer(Columns):
     """How far a vehicle would have come if it never stopped. Empty if the speed never changes."""
 
@@ -123,6 +157,9 @@ class Recording(Part):
     earnings: Earnings
     plans: Plans | None  # if vehicles hold stops, from version 3 on
     odometer: Odometer
+    fare_factors: FareFactors | None = None
+    bookings: Bookings | None = None
+    reassignments: Reassignments | None = None
     track_rows: Annotated[list[Annotated[int, Field(ge=1)]], _ONE_ERROR]  # of each vehicle
     tracks: Tracks
     capacity_changes: CapacityChanges

@@ -12,7 +12,7 @@ from openhail_core.schema import codes, ledger
 from openhail_core.schema.records import Log
 
 # By the end of a column's name. Times are kept to the millisecond and places to the metre.
-_DIGITS = {"s": 3, "km": KM_DIGITS, "soc": 3, "cost": 4, "earned": 4, "amount": 4}
+_DIGITS = {"s": 3, "km": KM_DIGITS, "soc": 3, "cost": 4, "earned": 4, "amount": 4, "factor": 3}
 
 
 def as_lists(**columns: np.ndarray) -> dict[str, Any]:
@@ -31,12 +31,19 @@ def request_columns(
     scenario: Scenario, log: Log, rows: slice | np.ndarray = slice(None)
 ) -> Requests:
     requests, rides, outcomes = log.requests[rows], log.rides[rows], log.outcomes[rows]
-    waited_s = outcomes["decided_s"] - requests["time_s"]
+    waited_s = outcomes["decided_s"] - outcomes["wanted_s"]
+    options = {
+        ("booked_s", "wanted_s"): scenario.demand.booking_terms,
+        ("fare_factor",): scenario.decisions.fare_factors,
+        ("late_s",): scenario.has_traffic,
+        ("moves", "moved_s", "moved_from"): scenario.decisions.reassign,
+    }
     has_cancelled = outcomes["outcome"] == codes.CANCELLED
     was_dropped = has_cancelled & ~np.isnan(outcomes["assigned_s"])
     columns = as_lists(
         **{name: requests[name] for name in requests.dtype.names or ()},
         **{name: rides[name] for name in ("vehicle", "pickup_s", "drop_off_s")},
+        **{name: outcomes[name] for names, is_on in options.items() if is_on for name in names},
         party=outcomes["party"],
         # A rider's patience is hidden until it runs out.
         would_wait_s=np.fmin(np.where(has_cancelled, waited_s, np.nan), scenario.demand.max_wait_s),

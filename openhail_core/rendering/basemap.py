@@ -62,6 +62,7 @@ class Stage(Part):
     posts: list[Annotated[int, Field(ge=0)]]
     credit: str
     streets: Streets | None = None  # if vehicles drive on them
+    burn_in_s: float = 0.0  # shown like the rest, though the summary leaves it out
     seats: list[PositiveInt] | None = None  # of each vehicle, if rides are pooled
 
     @model_validator(mode="after")
@@ -102,6 +103,7 @@ def stage_of(scenario: Scenario) -> Stage:
     return Stage(
         start_s=scenario.horizon.start_s,
         end_s=scenario.horizon.end_s,
+        burn_in_s=scenario.horizon.burn_in_s,
         clock_offset_s=DAY_START_S,
         bounds_km=layout.bounds_km.tolist(),
         vehicles=scenario.fleet.vehicles,

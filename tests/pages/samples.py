@@ -34,3 +34,15 @@ POOLED_HOUR = STREETS_HOUR | {
         "energy_left_per_kwh": 0.2,
     },
 }
+MARKET_HOUR = POOLED_HOUR | {
+    "travel": {"noise": 0.4},
+    "demand": {
+        "requests_per_day": 4000,
+        "max_delay_s": 600,
+        "party_shares": [0.7, 0.3],
+        "willingness": {"median": 1.3, "spread": 0.4},
+        "bookings": {"share": 0.3, "lead_s": {"low": 900, "high": 1500}, "release_s": 300},
+    },
+    "fleet": {"vehicles": 25, "seats": 4},
+    "decisions": {"reassign": True, "fare_factors": {"low": 0.5, "high": 3}},
+}

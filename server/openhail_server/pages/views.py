@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
+from openhail_core.recording.market import booking_columns
 from openhail_core.recording.tables import request_columns
 from openhail_core.rendering.basemap import KM_DIGITS
 from openhail_core.scenario.settings import Scenario
@@ -101,6 +102,10 @@ class View:
         env, frame = member.env, dict(vars(member.env.frame()))
         for name in ("position_km", "request_km", "soc"):
             frame[name] = np.round(frame[name], KM_DIGITS).ravel()
+        if env.scenario.decisions.fare_factors:
+            frame["fare_factors"] = env.episode.state.market.zones["fare_factor"].round(3)
+        if bookings := booking_columns(env.episode, only_to_come=True):
+            frame["booking_km"] = np.column_stack([bookings.x_km, bookings.y_km]).ravel()
         vehicles = [vehicle for vehicle in self.chosen if vehicle < len(frame["soc"])]
         plans = {vehicle: plan_of(env, vehicle) for vehicle in vehicles if env.scenario.has_stops}
         return self.about(member) | {"frame": frame, "plans": plans}

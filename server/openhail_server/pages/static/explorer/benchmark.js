@@ -47,7 +47,7 @@ function taskCard(task, description, { lines, sources }) {
     { class: "card" },
     el("h2", {}, task),
     el("p", { class: "muted" }, description),
-    table(columns.filter(Boolean), rows),
+    rows.length ? table(columns.filter(Boolean), rows) : el("p", {}, "No result yet."),
     rows.filter((row) => row.reason || row.apart).map(reason),
   );
 }

@@ -27,3 +27,9 @@ export function chosenCard(kind, title, links, ...content) {
 }
 
 export const muted = (...text) => el("p", { class: "muted small" }, text);
+
+/** From `[title, value]` pairs. Those without a value are left out. */
+export function facts(pairs) {
+  const fact = ([title, value]) => (value ? [el("dt", {}, title), el("dd", {}, value)] : null);
+  return el("dl", { class: "facts" }, pairs.map(fact));
+}

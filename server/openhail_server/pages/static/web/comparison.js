@@ -19,7 +19,7 @@ function cell(json = "null") {
 }
 
 // They shape what riders keep hidden, which no column of a recording shows.
-const HIDDEN_TRAITS = /^demand\.(patience_s|willingness|bookings)\b/;
+const HIDDEN_TRAITS = /^demand\.(party_shares|patience_s|willingness|bookings)\b/;
 
 /** How the demand of the two differs, in words; null if it does not. */
 function demandDifference(days, differing) {
@@ -33,9 +33,10 @@ function demandDifference(days, differing) {
     const isSnapped =
       differing.includes("travel.streets") &&
       !differing.some((key) => /^(seed|city|demand)\b/.test(key));
-    if (!isSnapped || !agree("time_s")) return "have other times or places";
+    if (!isSnapped || !(a.fare_factor?.length || agree("time_s"))) return "have other times or places";
   }
-  if (!agree("party")) return "have other party sizes";
+  // Prices decide who asks, so the same people may then make other requests.
+  if (!a.fare_factor?.length && !b.fare_factor?.length && !agree("party")) return "have other party sizes";
   const trait = differing.find((key) => HIDDEN_TRAITS.test(key));
   return trait ? `differ in ${trait}` : null;
 }

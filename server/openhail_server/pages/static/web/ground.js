@@ -1,28 +1,47 @@
-// What lies under the fleet: zones, streets, the zones' names and a scale bar.
+// What lies under the fleet: zones, their names and fare factors, streets, and a scale bar.
 import { colour } from "/assets/format.js";
+import { factorText, tintOf } from "./market.js";
 
 const NAMED_ZONE_PX = 130;
+const PRICED_ZONE_PX = 50;
+
+/** Make a zone's outline the context's path, and return its middle and its width. */
+function traceZone(context, { rings_km }, toPixels) {
+  const box = [Infinity, Infinity, -Infinity, -Infinity];
+  context.beginPath();
+  for (const ring of rings_km) {
+    ring.forEach((point, index) => {
+      const [x, y] = toPixels(...point);
+      context[index ? "lineTo" : "moveTo"](x, y);
+      [box[0], box[1]] = [Math.min(box[0], x), Math.min(box[1], y)];
+      [box[2], box[3]] = [Math.max(box[2], x), Math.max(box[3], y)];
+    });
+  }
+  return [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2, box[2] - box[0]];
+}
 
 /** Return the names that have room, each with its place. */
 function drawZones(context, zones, toPixels) {
-  const names = [];
-  for (const { name, rings_km } of zones) {
-    const box = [Infinity, Infinity, -Infinity, -Infinity];
-    context.beginPath();
-    for (const ring of rings_km) {
-      ring.forEach((point, index) => {
-        const [x, y] = toPixels(...point);
-        context[index ? "lineTo" : "moveTo"](x, y);
-        [box[0], box[1]] = [Math.min(box[0], x), Math.min(box[1], y)];
-        [box[2], box[3]] = [Math.max(box[2], x), Math.max(box[3], y)];
-      });
-    }
+  return zones.flatMap((zone) => {
+    const [x, y, width] = traceZone(context, zone, toPixels);
     context.fill();
     context.stroke();
-    if (box[2] - box[0] > NAMED_ZONE_PX)
-      names.push([name, (box[0] + box[2]) / 2, (box[1] + box[3]) / 2]);
-  }
-  return names;
+    return width > NAMED_ZONE_PX ? [[zone.name, x, y]] : [];
+  });
+}
+
+/** Tint each zone by its fare factor, and write the factor where there is room. */
+export function drawFareFactors(context, { zones }, factors, toPixels) {
+  context.textAlign = "center";
+  zones.forEach((zone, index) => {
+    const factor = factors[index] ?? factors[0];
+    if (factor === 1) return;
+    const [x, y, width] = traceZone(context, zone, toPixels);
+    context.fillStyle = tintOf(factor);
+    context.fill();
+    context.fillStyle = colour("ink");
+    if (width > PRICED_ZONE_PX) context.fillText(factorText(factor), x, width > NAMED_ZONE_PX ? y + 13 : y);
+  });
 }
 
 function drawStreets(context, { x_km, y_km, edge_from, edge_to, is_main }, toPixels, scale) {

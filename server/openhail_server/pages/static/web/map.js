@@ -3,7 +3,7 @@ import { el } from "/assets/dom.js";
 import { colour } from "/assets/format.js";
 import { freshContext, Sheet } from "./canvas.js";
 import * as fleet from "./fleet.js";
-import { drawGround } from "./ground.js";
+import { drawFareFactors, drawGround } from "./ground.js";
 import { drawRider, drawRing, drawVehicleDay } from "./highlights.js";
 import { marksOf } from "./marks.js";
 
@@ -21,7 +21,7 @@ export class FleetMap {
     Object.assign(this, { stage, camera, scene: null, view: null, labels: [] });
     this.sites = fleet.sitesOf(stage);
     this.place_px = new Float32Array(2 * stage.vehicles);
-    this.ground = el("canvas");
+    [this.ground, this.fares] = [el("canvas"), el("canvas", { class: "fares" })];
     this.surface = el("canvas", { class: "fleet", role: "img", "aria-label": "Map of the fleet" });
     this.caption = el("p", { class: "caption small", hidden: true });
     const button = (symbol, label, onclick) =>
@@ -32,7 +32,7 @@ export class FleetMap {
       button("⌂", "Show the whole city", () => camera.reset()),
     ];
     const zoom = el("div", { class: "zoom" }, buttons);
-    this.element = el("div", { class: "map" }, this.ground, this.surface, zoom, this.caption);
+    this.element = el("div", { class: "map" }, this.ground, this.fares, this.surface, zoom, this.caption);
     camera.steerFrom(this.surface, (x, y) => onPick(this.#pick(x, y)));
     camera.listeners.push(() => this.#reframe());
     new ResizeObserver(() => this.#reframe()).observe(this.element);
@@ -63,6 +63,7 @@ export class FleetMap {
       this.view,
       this.#toPixels,
     );
+    this.faresKey = null;
     if (this.scene) this.draw(this.scene);
   }
 
@@ -77,6 +78,9 @@ export class FleetMap {
     if (!this.view) return;
     const context = freshContext(this.surface, this.view.width, this.view.height);
     const { frame, vehicle, rider, site } = scene;
+    this.#drawFares(frame);
+    for (let at = 0; at < frame.booking_km?.length; at += 2)
+      this.sheet.stamp(this.marks.booking, ...this.#toPixels(frame.booking_km[at], frame.booking_km[at + 1]));
     // A few marks of unserved riders stand out above the fleet, but many would hide it.
     const unserved = frame.outcome.reduce((count, code) => count + (code !== fleet.SERVED), 0);
     const isCrowded = unserved > MOST_BOLD_MARKS;
@@ -92,6 +96,15 @@ export class FleetMap {
     if (vehicle === undefined) return;
     drawVehicleDay(context, scene, this.#toPixels);
     drawRing(context, this.place_px.subarray(2 * vehicle));
+  }
+
+  /** They change seldom, and so have a canvas of their own. */
+  #drawFares({ fare_factors }) {
+    const key = fare_factors?.join();
+    if (!key || key === this.faresKey) return;
+    this.faresKey = key;
+    const context = freshContext(this.fares, this.view.width, this.view.height);
+    drawFareFactors(context, this.stage, fare_factors, this.#toPixels);
   }
 
   #stampRequests({ outcome, request_km }, marks, isWanted) {

@@ -30,6 +30,7 @@ export function marksOf(radius) {
       Object.entries(COLOURINGS).map(([name, { bands }]) => [name, bands.map(plain)]),
     ),
     lowActivity: ACTIVITIES.map(ringed),
+    booking: mark(r, new Path2D(`M0 ${-r}L${r} 0L0 ${r}L${-r} 0Z`), { stroke: "#8a4fb0" }),
     // By outcome: served, lost, waiting.
     requests: [
       mark(s, plus, { stroke: colour("muted") }),

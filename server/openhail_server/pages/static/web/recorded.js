@@ -1,6 +1,7 @@
 // Any moment of a recording. Python does the same in recording/playback.py.
 import { number } from "/assets/format.js";
 import * as fleet from "./fleet.js";
+import { marketAt } from "./market.js";
 import { RecordedStops } from "./recorded-stops.js";
 import { prepare } from "./recording-file.js";
 import { Losses, riderOf } from "./riders.js";
@@ -31,6 +32,9 @@ export class RecordedDay {
     this.decidedBy = countOverTime(requests.decided_s);
     this.earnedBy = totalOverTime(data.earnings);
     this.odometer = data.odometer;
+    this.reassignments = data.reassignments;
+    this.market = { fare_factors: data.fare_factors, bookings: data.bookings };
+    this.figures = data.key_figures;
     this.stops = new RecordedStops(data, this.streets);
     this.note =
       stage.seats && !data.plans
@@ -95,6 +99,7 @@ export class RecordedDay {
       occupancy: new Int32Array(stage.posts.length),
       queue: new Int32Array(stage.posts.length),
       ...this.#requestsAt(time_s),
+      ...(withPositions && marketAt(this.market, time_s)),
     };
     const { soc, cost } = tracks;
     for (let vehicle = 0; vehicle < stage.vehicles; vehicle++) {
@@ -142,6 +147,17 @@ export class RecordedDay {
   /** Null if there is no such request. */
   async rider(request) {
     return request < this.requests.time_s.length ? riderOf(this.requests, request) : null;
+  }
+
+  changesOf({ request, moves }) {
+    if (!(moves > 0)) return [];
+    const { time_s, request: requests, from_vehicle, to_vehicle } = this.reassignments;
+    const rows = [...requests.keys()].filter((row) => requests[row] === request);
+    return rows.map((row) => ({ time_s: time_s[row], from: from_vehicle[row], to: to_vehicle[row] }));
+  }
+
+  async keyFigures() {
+    return { figures: this.figures, time_s: this.end_s };
   }
 
   planOf(vehicle, { time_s }) {

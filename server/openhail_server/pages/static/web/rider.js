@@ -1,8 +1,9 @@
 // The chosen rider's story, and the list of those who were lost.
 import { el, errorState, select, show, table } from "/assets/dom.js";
 import { duration, number } from "/assets/format.js";
-import { chosenCard, muted, textButton, write } from "./cards.js";
+import { chosenCard, facts, muted, textButton, write } from "./cards.js";
 import { localClock } from "./fleet.js";
+import { factorText } from "./market.js";
 import { placeName, REASONS } from "./riders.js";
 
 const ROWS_AT_ONCE = 25;
@@ -28,35 +29,38 @@ export class RiderCard {
 
   #facts(rider) {
     const { links, day } = this;
+    const isBooked = Number.isFinite(rider.booked_s);
+    const from_s = isBooked ? rider.wanted_s : rider.time_s;
+    const onTime = isBooked ? ", as wanted" : ", at once";
     const after = (time_s) =>
       time_s !== null && [
         links.time(time_s, true),
-        time_s > rider.time_s ? `, after ${duration(time_s - rider.time_s)}` : ", at once",
+        time_s > from_s ? `, after ${duration(time_s - from_s)}` : time_s === from_s && onTime,
       ];
+    const vehicle = (id) => links.to("vehicle", id, `vehicle ${id}`);
+    const changes = day.changesOf(rider);
+    const change = ({ time_s, from, to }) =>
+      el("div", {}, links.time(time_s, true), ", from ", vehicle(from), to >= 0 && [" to ", vehicle(to)]);
+    const earlier = rider.moves > changes.length && el("div", {}, `and ${rider.moves - changes.length} more before`);
     const [reason, meaning] = REASONS[rider.outcome] ?? [];
-    const facts = [
-      ["Asked", links.time(rider.time_s, true)],
+    return facts([
+      ["Booked", isBooked && [links.time(rider.booked_s, true), ", for ", links.time(from_s, true)]],
+      [isBooked ? "Released" : "Asked", links.time(rider.time_s, true)],
       ["From", placeName(day.stage, rider.origin_km)],
       ["To", placeName(day.stage, rider.destination_km)],
       ["Party", rider.party > 1 && `${rider.party} people`],
+      ["Fare factor", rider.fare_factor !== undefined && factorText(rider.fare_factor)],
       ["Would wait", `up to ${duration(rider.would_wait_s)}`],
-      [
-        "Given to",
-        rider.vehicle >= 0 && links.to("vehicle", rider.vehicle, `vehicle ${rider.vehicle}`),
-      ],
-      ["Assigned", rider.cancelled_s !== null && after(rider.decided_s)],
+      ["Assigned", (rider.cancelled_s !== null || rider.moves > 0) && after(rider.decided_s)],
+      ["Re-assigned", rider.moves > 0 && [changes.map(change), earlier]],
+      ["Given to", rider.vehicle >= 0 && vehicle(rider.vehicle)],
       ["Pickup", after(rider.pickup_s)],
       ["Drop-off", rider.drop_off_s !== null && links.time(rider.drop_off_s, true)],
+      ["Late", rider.late_s > 0 && [el("strong", {}, duration(Math.ceil(rider.late_s))), " past the promise, in traffic"]],
       ["Lost", after(rider.lost_s)],
       ["Why", reason && [el("strong", {}, reason), `. ${meaning}`]],
       ["Outcome", rider.outcome === "waiting" && "still waiting"],
-    ];
-    const fact = ([title, value]) => value && [el("dt", {}, title), el("dd", {}, value)];
-    return el(
-      "dl",
-      { class: "facts" },
-      facts.map((pair) => fact(pair) || null),
-    );
+    ]);
   }
 
   draw() {
@@ -65,8 +69,9 @@ export class RiderCard {
 
   caption() {
     if (!this.rider) return null;
-    const { request, outcome } = this.rider;
-    return `Rider ${request}: ${REASONS[outcome] ? `lost, ${REASONS[outcome][0]}` : outcome}`;
+    const { request, outcome, moves, late_s } = this.rider;
+    const more = `${moves > 0 ? ", re-assigned" : ""}${late_s > 0 ? ", late" : ""}`;
+    return `Rider ${request}: ${REASONS[outcome] ? `lost, ${REASONS[outcome][0]}` : outcome}${more}`;
   }
 }
 

@@ -4,6 +4,7 @@ import { number, percent } from "/assets/format.js";
 import { linksOf, write } from "./cards.js";
 import * as fleet from "./fleet.js";
 import { FleetMap } from "./map.js";
+import { MarketKey } from "./market.js";
 import { LostList, RiderCard } from "./rider.js";
 import { StationCard, StationList } from "./station.js";
 import { VehicleCard } from "./vehicle.js";
@@ -26,7 +27,9 @@ export class Side {
     const totals = figures(Object.entries(TOTALS).map(([key, title]) => [title, this.#count(key)]));
     const symbol = (text, kind, label) => el("li", {}, el("b", { class: kind }, text), label);
     this.ringKey = symbol("○", null, "charge under 20%");
+    this.marketKey = new MarketKey();
     const symbols = el("ul", { class: "legend muted" }, [
+      this.marketKey.entries,
       this.ringKey,
       symbol("□", null, "station: in use/posts +queue"),
       el("li", {}, "Last 10 minutes:"),
@@ -99,6 +102,7 @@ export class Side {
     this.map.draw({ frame, colouring, ...this.card?.draw(frame, withText) });
     if (!withText) return;
     this.#writeCounts(frame, colouring);
+    this.marketKey.draw(frame);
     this.#writeCaption(frame);
     this.#writeSpan(time_s);
     for (const list of this.lists) list.draw(frame);
@@ -133,7 +137,9 @@ export class Side {
   #writeCaption(frame) {
     const seen =
       this.day.isLive && `Seen at ${fleet.localClock(this.day.stage, frame.time_s, true)}`;
-    const lines = [seen, this.card?.caption(frame)].filter(Boolean);
+    const { start_s, burn_in_s } = this.day.stage;
+    const burning = frame.time_s < start_s + burn_in_s && "Burn-in: the summary leaves this out";
+    const lines = [seen, burning, this.card?.caption(frame)].filter(Boolean);
     write(this.map.caption, lines.join("\n"));
     this.map.caption.hidden = !lines.length;
   }

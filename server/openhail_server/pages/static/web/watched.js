@@ -45,6 +45,7 @@ export class WatchedDay {
     // A second step at the same instant replaces the first.
     const place = this.frames.length - (frame.time_s === this.end_s ? 1 : 0);
     frame.position_km = Float32Array.from(frame.position_km);
+    frame.booking_km &&= Float32Array.from(frame.booking_km);
     frame.soc = Float32Array.from(frame.soc);
     frame.activity = Uint8Array.from(frame.activity);
     frame.load = Uint8Array.from(frame.load);
@@ -112,6 +113,15 @@ export class WatchedDay {
     if (this.lost.has(request)) return this.lost.get(request);
     const { riders } = await this.#ask("rider", { request });
     return riders.request.length ? riderOf(riders, 0) : null;
+  }
+
+  /** A watched session logs only a rider's last change of vehicle. */
+  changesOf({ moves, moved_s, moved_from, vehicle }) {
+    return moves > 0 ? [{ time_s: moved_s, from: moved_from, to: vehicle }] : [];
+  }
+
+  keyFigures() {
+    return this.#ask("figures");
   }
 
   /** The server knows all of a vehicle's rides; its charge is known only for the moments seen. */
