@@ -48,7 +48,7 @@ def add_rows(tables: Tables, city: str) -> None:
     tenth = pooled_day(city, 200, REQUESTS // 10)
     tenth_s = mean(timed(lambda s=seed: simulate(tenth, "insertion", s))[1] for seed in SEEDS)
     growth = days_s[2000] / tenth_s
-    tables.ratio("Time of 2,000 pooled vehicles over that of 200", growth, "", "15 ×")
+    tables.ratio("Time of 2,000 pooled vehicles over that of 200", growth, "15 ×", "12 ×")
 
 
 def _add_fleet(tables: Tables, scenario: Scenario, goals: tuple[str, str]) -> float:
@@ -61,5 +61,5 @@ def _add_fleet(tables: Tables, scenario: Scenario, goals: tuple[str, str]) -> fl
     )
     fleet, day_s = f"{scenario.fleet.vehicles:,} vehicles", mean(seconds for _, seconds in days)
     tables.add("service", fleet, f"{wait_s:.0f} s", f"{delay_s:.0f} s", f"{served:.2%}", *goals)
-    tables.units(f"Pooled, {fleet}", day_s, unit_s, "12", "4")
+    tables.units(f"Pooled, {fleet}", day_s, unit_s, "8", "4")
     return day_s

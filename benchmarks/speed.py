@@ -106,7 +106,11 @@ class Bench:
     def streets(self) -> None:
         tables, scenario = self.tables, self._streets
         tables.speed(
-            "Streets, simulate()", lambda: local.simulate_s(scenario, repeats=5), "50 ×", "200 ×"
+            "Streets, simulate()", lambda: local.simulate_s(scenario, repeats=5), "80 ×", "150 ×"
+        )
+        _, growth = local.growth(scenario, with_overrides(scenario, TEN_TIMES))
+        tables.ratio(
+            "On streets, time of 20,000 vehicles over that of 2,000", growth, "20 ×", "12 ×"
         )
         tables.speed("Streets, env.step", lambda: local.stepped_day_s(scenario, 1), "8 ×", "15 ×")
         each_mb = local.memory_per_env_mb("manhattan-streets", 12)

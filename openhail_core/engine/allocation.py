@@ -166,7 +166,7 @@ def new_state(
         links=np.zeros(vehicles, LINKS),
         lists=new_lists(max(vehicles, locations)),
         heap=new_heap(vehicles),
-        index=new_grid_index(scenario) if by_grid else new_scan_index(vehicles),
+        index=new_grid_index(scenario) if by_grid else new_scan_index(scenario),
         stale_s=np.empty(vehicles),
         flags=new_flags(vehicles),
         serve=np.empty(slots, np.int64),

@@ -8,12 +8,13 @@ import numpy as np
 
 from openhail_core.routing import disk_cache
 from openhail_core.routing.graph import Graph, graph_of
-from openhail_core.routing.queries import LABEL_ENTRY, FastestPaths
+from openhail_core.routing.nearby import near_nodes_by_search, near_nodes_by_table, near_nodes_shape
+from openhail_core.routing.queries import LABEL_ENTRY, NEAR_NODE, FastestPaths
 from openhail_core.routing.tables import TABLE_TYPES, build_tables, empty_tables, fits_table
 from openhail_core.scenario.streets import StreetNetwork
 
 # Raise it whenever the saved arrays change in layout or meaning, as with another tick.
-_FORMAT = 2
+_FORMAT = 4
 _LEAST_SAVED_NODES = 500  # Smaller networks are built in a few hundredths of a second.
 _KEPT_UNUSED = 2
 
@@ -64,6 +65,7 @@ def fastest_paths_bytes(network: StreetNetwork) -> int:
     else:
         # Two labels a node. A plain grid's are the longest among street-like networks.
         node_bytes = 2 * min(count + 1, round(2.5 * count**0.4)) * LABEL_ENTRY.itemsize
+    node_bytes += near_nodes_shape(count)[1] * NEAR_NODE.itemsize
     return count * node_bytes + sum(array.nbytes for array in graph)
 
 
@@ -110,7 +112,9 @@ def _load_or_build(name: str, graph: Graph, labels: bool) -> FastestPaths:
 
 def _build(graph: Graph, labels: bool) -> dict[str, np.ndarray]:
     if fits_table(graph) and not labels:
-        return build_tables(graph)
+        tables = build_tables(graph)
+        return {"near_nodes": near_nodes_by_table(tables["to_ticks"], tables["to_units"])} | tables
     from openhail_core.routing.labels import build_labels
 
-    return build_labels(graph)
+    built = build_labels(graph)
+    return {"near_nodes": near_nodes_by_search(graph)} | built

@@ -17,7 +17,7 @@ from openhail_core.routing.queries import LENGTH_BITS, NO_PATH, TICK_S
 OUT, IN = 0, 1
 ARC = np.dtype([("node", "i4"), ("edges", "i4"), ("cost", "i8")], align=True)
 ARC_LIST = np.dtype([("first", "i8"), ("count", "i8"), ("room", "i8")], align=True)
-_QUEUED = np.dtype([("key", "i8"), ("node", "i8")], align=True)
+QUEUED = np.dtype([("key", "i8"), ("node", "i8")], align=True)
 # `cost` is what the search has found, and `needed` the most that spares a shortcut to this node.
 _VISIT = np.dtype([("cost", "i8"), ("needed", "i8")], align=True)
 _PROGRESS = np.dtype([("arcs", "i8"), ("most_cost", "i8")], align=True)
@@ -77,12 +77,12 @@ def contract(graph: Graph) -> Hierarchy:
         levels=np.zeros(count, np.int64),
         visits=np.full(count, np.array((NO_PATH, -1), _VISIT)),
         visited=np.empty(count, np.int64),
-        frontier=np.empty(_MOST_SCANNED + count + 1, _QUEUED),
+        frontier=np.empty(_MOST_SCANNED + count + 1, QUEUED),
         positions=np.full(count, -1, np.int64),
     )
     # All keys begin too low, so each node is rated before any is taken out. The shuffle keeps a
     # regular grid's ties from being broken row by row.
-    queue = np.zeros(count, _QUEUED)
+    queue = np.zeros(count, QUEUED)
     queue["key"] = np.arange(-count, 0)
     queue["node"] = np.random.default_rng(0).permutation(count)
     order = np.empty(count, np.int64)
@@ -101,10 +101,10 @@ def _take_out(work: _Work, queue: np.ndarray, order: np.ndarray, left: int, unti
     """Contract nodes until so many are left. Return False if the arcs run out."""
     while left > until:
         node = queue[0]["node"]
-        _pop(queue, left)
+        pop(queue, left)
         importance = _importance(work, node)
         if left > 1 and importance > queue[0]["key"]:
-            _push(queue, left - 1, importance, node)
+            push(queue, left - 1, importance, node)
             continue
         if not _add_shortcuts(work, node):
             return False
@@ -160,7 +160,7 @@ def _search_round(work: _Work, node: int, before: int) -> None:
     size, visited, scanned = 1, 1, 0
     while size > 0 and open_goals > 0 and scanned < _MOST_SCANNED:
         so_far, here = frontier[0]["key"], frontier[0]["node"]
-        _pop(frontier, size)
+        pop(frontier, size)
         size -= 1
         if so_far > visits[here]["cost"]:
             continue
@@ -177,7 +177,7 @@ def _search_round(work: _Work, node: int, before: int) -> None:
                 if cost <= visit["needed"]:
                     visit["needed"] = -1
                     open_goals -= 1
-                _push(frontier, size, cost, there)
+                push(frontier, size, cost, there)
                 size += 1
     for index in range(visited):
         visits[work.visited[index]]["cost"] = NO_PATH
@@ -255,7 +255,7 @@ def _append(work: _Work, arc_list: np.void) -> int:
 
 
 @inlined
-def _push(heap: np.ndarray, size: int, key: int, node: int) -> None:
+def push(heap: np.ndarray, size: int, key: int, node: int) -> None:
     """Add to a binary heap that holds `size` entries."""
     while size > 0 and heap[(size - 1) >> 1]["key"] > key:
         heap[size] = heap[(size - 1) >> 1]
@@ -264,7 +264,7 @@ def _push(heap: np.ndarray, size: int, key: int, node: int) -> None:
 
 
 @inlined
-def _pop(heap: np.ndarray, size: int) -> None:
+def pop(heap: np.ndarray, size: int) -> None:
     """Remove the first entry of a binary heap that holds `size` entries."""
     last, place = size - 1, 0
     while 2 * place + 1 < last:

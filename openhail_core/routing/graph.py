@@ -9,7 +9,6 @@ from openhail_core.errors import DataError
 from openhail_core.routing.queries import (
     CONSTANTS,
     EDGE,
-    INCOMING,
     LENGTH_MASK,
     NODE,
     TICK_S,
@@ -28,7 +27,6 @@ class Graph(NamedTuple):
     constants: np.ndarray
     nodes: np.ndarray
     edges: np.ndarray
-    incoming: np.ndarray
     cells: np.ndarray
 
 
@@ -45,16 +43,11 @@ def graph_of(network: StreetNetwork) -> Graph:
     edges["from_node"], edges["to_node"] = network.edge_from, network.edge_to
     edges["time_s"], edges["km"] = rounded_edges(network)
 
-    by_end = edges[np.argsort(edges["to_node"], kind="stable")]
-    incoming = np.zeros(len(edges), INCOMING)
-    incoming["from_node"], incoming["time_s"] = by_end["from_node"], by_end["time_s"]
-
     node_km = np.asarray(network.node_km, np.float64)
     nodes = np.zeros(len(node_km), NODE)
     nodes["x_km"], nodes["y_km"] = node_km.T
-    for side, ends in (("out", edges["from_node"]), ("in", by_end["to_node"])):
-        offsets = np.searchsorted(ends, np.arange(len(nodes) + 1))
-        nodes[f"first_{side}"], nodes[f"end_{side}"] = offsets[:-1], offsets[1:]
+    offsets = np.searchsorted(edges["from_node"], np.arange(len(nodes) + 1))
+    nodes["first_out"], nodes["end_out"] = offsets[:-1], offsets[1:]
 
     constants = np.zeros(1, CONSTANTS)
     line_km = np.hypot(*(node_km[edges["to_node"]] - node_km[edges["from_node"]]).T)
@@ -62,7 +55,7 @@ def graph_of(network: StreetNetwork) -> Graph:
     constants["top_km_per_s"] = np.max(line_km / edges["time_s"], initial=1e-12) * (1 + 1e-9)
     constants["most_s"] = most_s = _most_s(node_km, edges)
     constants["most_km"] = _most_km(edges, most_s)
-    return Graph(constants, nodes, edges, incoming, _fill_grid(constants[0], node_km))
+    return Graph(constants, nodes, edges, _fill_grid(constants[0], node_km))
 
 
 def edge_costs(graph: Graph, tick_cost: int) -> tuple[np.ndarray, np.ndarray]:

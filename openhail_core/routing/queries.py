@@ -44,8 +44,6 @@ NODE = np.dtype(
         ("y_km", "f8"),
         ("first_out", "i4"),  # edges[first_out:end_out] leave the node
         ("end_out", "i4"),
-        ("first_in", "i4"),  # incoming[first_in:end_in] reach it
-        ("end_in", "i4"),
         ("first_hub_out", "i4"),  # labels[first_hub_out:end_hub_out] are its costs to hubs
         ("end_hub_out", "i4"),
         ("first_hub_in", "i4"),  # and labels[first_hub_in:end_hub_in] from hubs
@@ -56,7 +54,7 @@ NODE = np.dtype(
 EDGE = np.dtype(
     [("from_node", "i4"), ("to_node", "i4"), ("time_s", "f8"), ("km", "f8")], align=True
 )
-INCOMING = np.dtype([("from_node", "i4"), ("time_s", "f8")], align=True)
+NEAR_NODE = np.dtype([("node", "i4"), ("ticks", "i4"), ("units", "i4")])
 LABEL_ENTRY = np.dtype([("hub", "i4"), ("cost", "i8")])  # unpadded: labels are most of the memory
 _ENTRIES_PER_LINE = 64 // LABEL_ENTRY.itemsize
 
@@ -67,13 +65,13 @@ class FastestPaths(NamedTuple):
     constants: np.ndarray  # (1,) CONSTANTS
     nodes: np.ndarray  # (n,) NODE
     edges: np.ndarray  # (m,) EDGE, in the network's order
-    incoming: np.ndarray  # (m,) INCOMING
     cells: np.ndarray  # int32: for each cell, where in this array its nodes begin; then the nodes
     to_ticks: np.ndarray  # (n, n) int32: [b, a] is the time from a to b
     from_ticks: np.ndarray  # (n, n) int32: [a, b] is the same
     to_units: np.ndarray  # (n, n) int32: [b, a] is the length from a to b
     to_exits: np.ndarray  # (n, n) uint8: [b, a] is which of a's outgoing edges leads to b
     labels: np.ndarray  # LABEL_ENTRY, each label in order of hub
+    near_nodes: np.ndarray  # (n, k) NEAR_NODE: [b] holds the k nodes that reach b soonest, in order
 
 
 @inlined

@@ -12,12 +12,14 @@ from openhail_core.routing import (
     distances_km,
     fastest_paths_of,
     labels,
+    nearby,
     rounded_edges,
     snap,
     times_s,
     trace_path,
     trace_paths,
 )
+from openhail_core.routing.queries import TICK_S, UNIT_KM
 from tests.routing.networks import grid, network_of, one_way
 
 NETWORKS = {
@@ -105,18 +107,31 @@ def test_the_bounds_and_the_triangle_inequality_hold_exactly(network):
     assert distances_km(paths, a, b).max() <= constants["most_km"]
 
 
-def test_each_node_lists_its_outgoing_and_incoming_edges():
+def test_each_node_lists_its_outgoing_edges():
     network = one_way(0)
     paths, (edge_s, edge_km) = fastest_paths_of(network), rounded_edges(network)
 
     for index, node in enumerate(paths.nodes):
         out = paths.edges[node["first_out"] : node["end_out"]]
-        into = paths.incoming[node["first_in"] : node["end_in"]]
-        leaves, reaches = network.edge_from == index, network.edge_to == index
+        leaves = network.edge_from == index
         assert list(out["to_node"]) == list(network.edge_to[leaves])
         assert list(out["km"]) == list(edge_km[leaves])
-        assert list(into["from_node"]) == list(network.edge_from[reaches])
-        assert list(into["time_s"]) == list(edge_s[reaches])
+        assert list(out["time_s"]) == list(edge_s[leaves])
+
+
+@pytest.mark.parametrize("as_labels", [False, True])
+def test_each_node_lists_those_that_reach_it_soonest(as_labels, monkeypatch):
+    monkeypatch.setattr(nearby, "MOST_NEAR_NODES", 9)
+    network = one_way(41)
+    paths, nodes = fastest_paths_of(network, labels=as_labels), np.arange(len(network.node_km))
+
+    near_s = paths.near_nodes["ticks"] * TICK_S
+
+    assert (near_s == np.sort(times_s(paths, nodes, nodes[:, None]))[:, :9]).all()
+    assert (near_s == times_s(paths, paths.near_nodes["node"], nodes[:, None])).all()
+    near_km = distances_km(paths, paths.near_nodes["node"], nodes[:, None])
+    assert (paths.near_nodes["units"] * UNIT_KM == near_km).all()
+    assert all(len(set(row)) == 9 for row in paths.near_nodes["node"])
 
 
 @each_kind

@@ -97,12 +97,10 @@ def _driving_and_waiting(world: World, vehicle: int, km: float, waited_s: float)
 def _scan_fleet(index: ScanIndex, world: World, state: State, row: int, out: np.ndarray) -> int:
     travel, request = world.travel, state.requests[state.slots[row]]
     limit_s = latest_pickup_s(world.parameters[0], request)
-    widest = seam.widest_gap(travel, state.tally[0]["now_s"], limit_s)
+    origin, now_s = seam.origin_of(travel, request), state.tally[0]["now_s"]
     next_origin = seam.origin_of(travel, request_after(state.requests, state.slots[row]))
     count = as_int(0)
-    for position in range(
-        scan.list_within(index, travel, seam.origin_of(travel, request), next_origin, widest)
-    ):
+    for position in range(scan.list_in_time(index, travel, origin, next_origin, now_s, limit_s)):
         out[count] = index.listed[position]
         count += index.ready_s[index.listed[position]] <= limit_s
     return count

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from openhail_core.compiling import inlined, kernel
+from openhail_core.compiling import inlined, kernel, merged
 from openhail_core.engine.model import insertion, ledger, stops
 from openhail_core.engine.model.codes import is_driving_to_location, move_code
 from openhail_core.engine.model.insertion import Query
@@ -126,7 +126,7 @@ def reassign(world: World, state: State, index: int, vehicle: int) -> Fault:
     return fault
 
 
-@inlined
+@merged
 def follow_reassigns(world: World, state: State) -> None:
     """Carry out and empty the agent's `tours.reassigns`."""
     pairs = state.tours.reassigns

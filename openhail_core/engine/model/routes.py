@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from openhail_core.compiling import inlined, kernel
+from openhail_core.compiling import inlined, kernel, merged
 from openhail_core.engine.model import removal, stops
 from openhail_core.engine.model.orders import (
     CANNOT_SPARE,
@@ -28,7 +28,7 @@ def _route_at(routes: np.ndarray, start: int) -> tuple[int, np.ndarray, int]:
     return routes[start], routes[start + 2 : end], end
 
 
-@kernel
+@merged
 def follow_routes(world: World, state: State) -> None:
     """Carry out and empty `tours.routes`. If they move riders, all are checked before any."""
     routes, is_joint = state.tours.routes, world.parameters[0]["reassign"] and _move_riders(state)
@@ -54,7 +54,7 @@ def _holder(state: State, index: int) -> int:
     return removal.awaited_vehicle(state.tours, state.rides, state.tally[0]["issued"], index)
 
 
-@inlined
+@merged
 def _move_riders(state: State) -> bool:
     start = as_int(1)
     for _ in range(state.tours.routes[0]):
@@ -66,7 +66,7 @@ def _move_riders(state: State) -> bool:
     return False
 
 
-@inlined
+@merged
 def _fault_of(world: World, state: State, vehicle: int, ids: np.ndarray, is_joint: bool) -> Fault:
     tours, routes = state.tours, state.tours.routes
     planned = tours.stops[vehicle, : tours.tours[vehicle]["count"]]
@@ -100,7 +100,7 @@ def _judge(world: World, state: State, vehicle: int, ids: np.ndarray) -> tuple[F
     return stops.judge_draft(world, state, Draft(vehicle, len(ids), as_int(0)), len(ids) > 0)
 
 
-@inlined
+@merged
 def _follow(world: World, state: State, vehicle: int, ids: np.ndarray) -> None:
     for index in ids:
         holder = as_int(state.rides[index]["vehicle"])

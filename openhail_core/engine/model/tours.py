@@ -2,7 +2,7 @@
 
 import math
 
-from openhail_core.compiling import inlined, kernel, specialised
+from openhail_core.compiling import inlined, kernel, merged, specialised
 from openhail_core.engine.model import ledger, removal, stops, traffic
 from openhail_core.engine.model.requests import book_loss
 from openhail_core.engine.model.vehicles import Free, wanted_s
@@ -127,7 +127,7 @@ def _note_sharing(world: World, state: State, vehicle: int) -> None:
             ledger.book(state, FARE, vehicle, index, -discount)
 
 
-@kernel
+@merged
 def _cancel_one(world: World, state: State, vehicle: int) -> None:
     """Remove the stops of the first rider whose patience has run out."""
     tally, index = state.tally[0], as_int(codes.NONE)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from openhail_core.compiling import entry, inlined, kernel
+from openhail_core.compiling import entry, inlined, kernel, merged
 from openhail_core.engine.index import scan
 from openhail_core.engine.model import insertion, removal, stops
 from openhail_core.engine.model.codes import wants_post
@@ -80,7 +80,7 @@ def give_rides(world: World, state: State, matching: Matching, by_rule: bool) ->
         state.serve[row] = vehicle
 
 
-@kernel
+@merged
 def _update_index(world: World, state: State) -> None:
     for position in range(work_lists.length(state.lists, DIRTY)):
         vehicle = work_lists.item(state.lists, DIRTY, position)
@@ -89,7 +89,7 @@ def _update_index(world: World, state: State) -> None:
         scan.enter(state.index, vehicle, car["job"], chance)
 
 
-@kernel
+@merged
 def _reassign_by_rule(world: World, state: State) -> None:
     """Quote again for earlier riders. The moves made follow the count in `tours.reassigns`."""
     tours, moved, vehicles = state.tours, as_int(0), len(state.fleet)
@@ -123,7 +123,7 @@ def _index_of(ids: np.ndarray, first: int, rider_id: int) -> int:
     return NONE if len(ids) else rider_id
 
 
-@inlined
+@merged
 def _saved_effort(world: World, state: State, vehicle: int, index: int) -> float:
     """The driving that a vehicle would save without a rider; 0 if it cannot spare them."""
     tours, now_s = state.tours, state.tally[0]["now_s"]
@@ -160,8 +160,8 @@ def quote_request(world: World, state: State, asking: int, below: float, ready_s
     seam.prefetch_trip(travel, request)
     origin = seam.origin_of(travel, request)
     next_origin = seam.origin_of(travel, request_after(state.requests, asking))
-    widest = seam.widest_gap(travel, now_s - world.parameters[0]["index_lag_s"], limit_s)
-    for position in range(scan.list_within(index, travel, origin, next_origin, widest)):
+    seen_s = now_s - world.parameters[0]["index_lag_s"]
+    for position in range(scan.list_in_time(index, travel, origin, next_origin, seen_s, limit_s)):
         vehicle = as_int(index.listed[position])
         if wants_post(index.jobs[vehicle]) and wants_post(state.fleet[vehicle]["job"]):
             free = free_state(world, vehicle, state.fleet[vehicle], now_s)

@@ -36,6 +36,11 @@ def row_fields(travel: Travel) -> RowFields:
     return RowFields(record(), record(), record())
 
 
+def node_count(travel: Travel) -> int:
+    """Zero where places are not nodes."""
+    return len(travel.paths.nodes) if isinstance(travel, Streets) else 0
+
+
 def keeps_straight_course(travel: Travel) -> bool:
     """Whether a vehicle moves evenly along the straight line, and may turn anywhere on it."""
     return not isinstance(travel, Streets)
@@ -110,6 +115,12 @@ widest_gap_in_km = specialised(Streets, streets.widest_gap_in_km, plane.widest_g
 prefetch_trip = specialised(Streets, streets.prefetch_trip, plane.prefetch_trip)
 prefetch_ways_from = specialised(Streets, streets.prefetch_ways_from, plane.prefetch_ways_from)
 prefetch_course = specialised(Streets, streets.prefetch_course, plane.prefetch_course)
+
+# Only where places are nodes. The `near_count` nodes that reach a place soonest are known in order,
+# each with its drive. No effort takes less than `least_s_per_effort` between two times.
+near_count, near_node = streets.near_count, streets.near_node
+least_s_per_effort = streets.least_s_per_effort
+prefetch_near, prefetch_drive = streets.prefetch_near, streets.prefetch_drive
 
 straight_km = plane.straight_km
 

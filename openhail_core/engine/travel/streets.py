@@ -23,10 +23,10 @@ from openhail_core.engine.travel.terms import (
     put_edge_slowdown,
     slowdown_of,
 )
-from openhail_core.engine.travel.time_of_day import odometer, set_paces, time_after
+from openhail_core.engine.travel.time_of_day import fastest_pace, odometer, set_paces, time_after
 from openhail_core.routing import queries
 from openhail_core.routing.building import fastest_paths_of
-from openhail_core.routing.queries import TICK_S, FastestPaths
+from openhail_core.routing.queries import TICK_S, UNIT_KM, FastestPaths
 from openhail_core.scenario.city_format import read_only
 from openhail_core.scenario.clock import INSTANT_S
 from openhail_core.scenario.settings import Scenario
@@ -39,6 +39,7 @@ REQUEST_FIELDS = record(i4="origin_node destination_node")
 COURSE_FIELDS = record(i4="node to_node next_node edge", f8="next_s next_km next_effort edge_end_s")
 
 _TICKS_A_CACHE_LINE = 16
+_PREFETCHED_NEAR_NODES, _NEAR_NODES_A_CACHE_LINE = 60, 5
 _VEHICLES_A_PART, _TICKS_A_PART = 64, 160  # 2,000 vehicles fetch a whole row of Manhattan
 
 
@@ -275,6 +276,35 @@ def _along(nodes: np.ndarray, edge: Row, share: float) -> tuple[float, float]:
     start, end = nodes[edge["from_node"]], nodes[edge["to_node"]]
     x_km = start["x_km"] + share * (end["x_km"] - start["x_km"])
     return x_km, start["y_km"] + share * (end["y_km"] - start["y_km"])
+
+
+@inlined
+def near_count(streets: Streets) -> int:
+    return streets.paths.near_nodes.shape[1]
+
+
+@inlined
+def near_node(streets: Streets, end: Place, rank: int) -> tuple[int, Drive]:
+    near = streets.paths.near_nodes[np.uint64(end.node), np.uint64(rank)]
+    return as_int(near["node"]), Drive(near["units"] * UNIT_KM, near["ticks"] * TICK_S)
+
+
+@inlined
+def prefetch_near(streets: Streets, end: Place) -> None:
+    for rank in range(0, _PREFETCHED_NEAR_NODES, _NEAR_NODES_A_CACHE_LINE):
+        prefetch_row(streets.paths.near_nodes[end.node], rank)
+
+
+@inlined
+def least_s_per_effort(streets: Streets, from_s: float, to_s: float) -> float:
+    return 1.0 / fastest_pace(streets.constants[0], from_s, to_s)
+
+
+@inlined
+def prefetch_drive(streets: Streets, node: int, end: Place) -> None:
+    if queries.has_table(streets.paths):
+        prefetch_row(streets.paths.to_ticks[end.node], node)
+        prefetch_row(streets.paths.to_units[end.node], node)
 
 
 @inlined

@@ -48,6 +48,20 @@ def pace_at(constants: Row, time_s: float) -> float:
 
 
 @kernel
+def fastest_pace(constants: Row, from_s: float, to_s: float) -> float:
+    paces, steps = constants["paces"], constants["pace_steps"]
+    midnight_s = np.floor(from_s / DAY_S) * DAY_S
+    step, fastest = step_at(paces, steps, FROM_S, from_s - midnight_s), 0.0
+    for _ in range(steps):
+        fastest, step = max(fastest, paces[step, VALUE]), step + 1
+        if step == steps:
+            step, midnight_s = 0, midnight_s + DAY_S
+        if midnight_s + paces[step, FROM_S] > to_s:
+            break
+    return fastest
+
+
+@kernel
 def _scheduled_odometer(constants: Row, time_s: float) -> float:
     paces, steps = constants["paces"], constants["pace_steps"]
     days = np.floor(time_s / DAY_S)
