@@ -155,7 +155,7 @@ def snapshot_of(scenario):
 
 STAY = [0] * 12
 REFUSALS = {
-    "no tuple": (MalformedActionError, lambda env: env.step({"serve": [12]})),
+    "no tuple": (MalformedActionError, lambda env: env.step("serve")),
     "short": (MalformedActionError, lambda env: env.step(([12], [0], -1))),
     "high vehicle": (MalformedActionError, lambda env: env.step((np.array([13]), STAY, -1))),
     "wrapping code": (MalformedActionError, lambda env: env.step(([12], np.full(12, 256), -1))),
