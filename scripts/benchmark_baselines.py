@@ -17,7 +17,7 @@ from openhail_core.benchmark import tables
 from openhail_core.benchmark.comparison import Line, compare
 from openhail_core.benchmark.results import Result, baselines_path, read_result
 from openhail_core.benchmark.running import run_benchmark
-from openhail_core.benchmark.suite import SEEDS, TASKS, choose_tasks
+from openhail_core.benchmark.suite import ALL_TASKS, TASKS, choose_tasks, seeds_of
 from openhail_core.experiments.config import Entrant
 from openhail_core.experiments.local_pool import run_locally, usable_cores
 from openhail_core.experiments.tasks import Task
@@ -31,6 +31,14 @@ BASELINES = [
     Entrant(name="ppo", label="ppo", options={"checkpoint": "benchmark"}),
     Entrant(name="insertion"),
     Entrant(name="insertion", label="insertion in batches", options={"batch": True}),
+    # Chosen on training seeds of the market task, the only one with prices.
+    Entrant(
+        name="surge",
+        label="surge",
+        options={"reassign": True, "batch": True, "sensitivity": 0.25, "least_factor": 1.05}
+        | {"rebalance_wait_share": 0.5, "low_soc": 0.12, "ready_soc": 0.4},
+    ),
+    Entrant(name="adp"),
 ]
 _TABLE = re.compile(r"(?<=<!-- baselines -->\n).*?(?=<!-- end of baselines -->)", re.DOTALL)
 
@@ -42,8 +50,12 @@ def play(tasks: list[str], names: list[str] | None, workers: int) -> Result:
         return played
     earlier, labels = read_result(baselines_path()), [each.shown for each in BASELINES]
     entries = {(entry.task, entry.label): entry for entry in earlier.entries + played.entries}
-    order = [(task, label) for task in TASKS for label in labels if (task, label) in entries]
-    played.entries, played.upper_bounds = [entries[key] for key in order], earlier.upper_bounds
+    order = [(task, label) for task in ALL_TASKS for label in labels if (task, label) in entries]
+    played.entries = [entries[key] for key in order]
+    # Bounds under other rules are those of other episodes.
+    played.upper_bounds = (
+        earlier.upper_bounds if earlier.rules_version == played.rules_version else {}
+    )
     return played
 
 
@@ -51,7 +63,7 @@ def add_bounds(tasks: list[str], workers: int) -> Result:
     bounds = {}
     for name in tasks:
         scenario, outcomes = json.dumps(load_scenario(name).to_mapping()), {}
-        pending = [Task(scenario, seed, None) for seed in SEEDS["test"]]
+        pending = [Task(scenario, seed, None) for seed in seeds_of(name, "test")]
         with contextlib.closing(run_locally(pending, workers)) as finished:
             for task, outcome in finished:
                 if "error" in outcome:
@@ -66,17 +78,16 @@ def add_bounds(tasks: list[str], workers: int) -> Result:
 
 
 def rewards_table(lines: list[Line]) -> str:
-    """A row for each controller, and a column for each task. The best baseline is bold."""
-    cells: dict[str, dict[str, str]] = {}
-    for line in sorted(lines, key=lambda line: line.kind == "bound"):
-        text = tables.spell(line.reward, line.reward_margin)
-        is_best = line.label == line.best_baseline
-        cells.setdefault(line.label, {})[line.task] = f"**{text}**" if is_best else text
-    rows = [
-        [label, *(own.get(task, "" if label == "upper bound" else "not run") for task in TASKS)]
-        for label, own in cells.items()
-    ]
-    return tables.markdown_rows([["Reward", *(f"`{task}`" for task in TASKS)], *rows], 1)
+    """A row for each task: `nearest`, the best baseline, and the bound if any is stored."""
+    rows = [["Task", "Best baseline", "Its reward", "`nearest`", "Upper bound"]]
+    for task in TASKS:
+        own = {line.label: line for line in lines if line.task == task}
+        best = next(label for label, line in own.items() if line.is_best)
+        shown = [own.get(label) for label in (best, "nearest", "upper bound")]
+        cells = [tables.spell(line.reward, line.reward_margin) if line else "" for line in shown]
+        rows.append([f"`{task}`", f"`{best}`", *cells])
+    has_bounds = any(line.kind == "bound" for line in lines)
+    return tables.markdown_rows([row if has_bounds else row[:-1] for row in rows], 2)
 
 
 def pages_with_tables() -> dict[Path, str]:
@@ -97,7 +108,7 @@ def pages_with_tables() -> dict[Path, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--task", action="append", default=[], choices=TASKS)
+    parser.add_argument("--task", action="append", default=[], choices=ALL_TASKS)
     parser.add_argument("--controller", action="append", choices={e.name for e in BASELINES})
     parser.add_argument("--bounds", action="store_true")
     parser.add_argument("--workers", type=int, default=usable_cores())

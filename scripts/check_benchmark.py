@@ -18,7 +18,7 @@ import numpy as np
 from openhail_core import Scenario, load_scenario, make_controller
 from openhail_core.benchmark.comparison import mean_and_margin
 from openhail_core.benchmark.results import Entry, baselines_path, read_result
-from openhail_core.benchmark.suite import SEEDS, choose_tasks
+from openhail_core.benchmark.suite import choose_tasks, seeds_of
 from openhail_core.experiments.config import Entrant
 from openhail_core.experiments.local_pool import run_locally, usable_cores
 from openhail_core.experiments.tasks import Task
@@ -66,6 +66,12 @@ def planner_charging_when_low(scenario: Scenario) -> Any:
     return decide
 
 
+def planner_at_a_flat_price(scenario: Scenario) -> Any:
+    """The planner is told that electricity always has its mean price."""
+    flat = {"cost_per_kwh_by_time": None, "cost_per_kwh": 0.37}
+    return make_controller("planner", {"extends": scenario, "prices": flat})
+
+
 def mpc_without_reacting(scenario: Scenario) -> Any:
     """The forecast is the city's usual demand, whatever the day has shown."""
     mpc: Any = make_controller("mpc", scenario)
@@ -73,26 +79,33 @@ def mpc_without_reacting(scenario: Scenario) -> Any:
     return mpc
 
 
-# By task: the controller that is expected to be the best, and what takes its place.
+# By task: the hand-written baseline whose parts are swapped, and what takes its place.
 ABLATIONS = {
     "bench-rebalance-v1": ("planner", [planner_without_moves, planner_taking_every_rider]),
     "bench-charge-v1": ("planner", [planner_charging_when_low]),
+    "bench-charge-v2": ("planner", [planner_charging_when_low, planner_at_a_flat_price]),
+    "bench-batch-v1": ("planner", [planner_taking_every_rider]),
+    "bench-market-v1": ("surge", []),
     "bench-shock-v1": ("mpc", [mpc_without_reacting]),
     "bench-pool-v1": ("insertion", []),
 }
 
 
 def stored_findings(task: str) -> tuple[Entry, list[Finding]]:
-    """Return the best baseline, and the conditions that need no new episode."""
+    """Return the baseline that is to be ablated, and the conditions that need no new episode."""
     entries = [e for e in read_result(baselines_path()).entries if e.task == task and e.scores]
     rewards = {entry.label: fmean(score.reward for score in entry.scores) for entry in entries}
     best = max(entries, key=lambda entry: rewards[entry.label])
     served = fmean(score.service_rate for score in best.scores)
-    findings = [("The best baseline", best.label, best.controller == ABLATIONS[task][0])]
+    written = [entry for entry in entries if entry.controller not in ("adp", "ppo")]
+    ablated = max(written, key=lambda entry: rewards[entry.label])
+    findings = [
+        ("The best written baseline", ablated.label, ablated.controller == ABLATIONS[task][0])
+    ]
     for label in ("nearest", "nearest at the kerb"):
         share = rewards[label] / rewards[best.label]
         findings.append((f"{label} earns over 0 and at most 90%", f"{share:.1%}", 0 < share <= 0.9))
-    return best, [*findings, ("The best serves at most 95%", f"{served:.1%}", served <= 0.95)]
+    return ablated, [*findings, ("The best serves at most 95%", f"{served:.1%}", served <= 0.95)]
 
 
 def played_findings(task: str, best: Entry) -> Iterator[Finding]:
@@ -110,24 +123,31 @@ def played_findings(task: str, best: Entry) -> Iterator[Finding]:
             keys | {"fleet": keys["fleet"] | {"max_stops": 2}},
             itself,
         )
+    if task == "bench-market-v1":
+        unpriced = {
+            k: v for k, v in best.options.items() if k not in ("sensitivity", "least_factor")
+        }
+        cases["surge_without_prices"] = (keys, Entrant(name="insertion", options=unpriced))
     rewards = np.array([score.reward for score in best.scores])
     for name, case in cases.items():
-        losses = (rewards - [summary["reward"] for summary in play(*case)]) / rewards.mean()
+        losses = (rewards - [summary["reward"] for summary in play(task, *case)]) / rewards.mean()
         mean, margin = mean_and_margin(losses.tolist())
         yield f"{name} loses at least 5%", f"{mean:.1%} ± {margin:.1%}", losses.mean() >= 0.05
-    if task == "bench-charge-v1":
-        share = min(s["energy_charged_kwh"] / s["energy_used_kwh"] for s in play(keys, itself))
+    if task.startswith("bench-charge"):
+        share = min(
+            s["energy_charged_kwh"] / s["energy_used_kwh"] for s in play(task, keys, itself)
+        )
         yield "On every seed it charges half of what it uses", f"{share:.1%}", share >= 0.5
 
 
-def play(keys: dict[str, Any], entrant: Entrant) -> list[dict[str, Any]]:
+def play(task: str, keys: dict[str, Any], entrant: Entrant) -> list[dict[str, Any]]:
     """Return the summaries of the test seeds."""
-    root = (str(Path(__file__).parents[1]),)
-    tasks = [Task(json.dumps(keys), seed, entrant, import_paths=root) for seed in SEEDS["test"]]
-    outcomes = {task.seed: outcome for task, outcome in run_locally(tasks, usable_cores())}
+    root, seeds = (str(Path(__file__).parents[1]),), seeds_of(task, "test")
+    tasks = [Task(json.dumps(keys), seed, entrant, import_paths=root) for seed in seeds]
+    outcomes = {each.seed: outcome for each, outcome in run_locally(tasks, usable_cores())}
     if errors := [outcome["error"] for outcome in outcomes.values() if "error" in outcome]:
         sys.exit(f"{entrant.name} failed: {errors[0]}")
-    return [outcomes[seed]["summary"] for seed in SEEDS["test"]]
+    return [outcomes[seed]["summary"] for seed in seeds]
 
 
 def main(names: list[str]) -> int:

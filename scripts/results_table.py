@@ -28,7 +28,7 @@ PAPER = {
     (2000, 20): (683302, 639298, 637446),
     (2000, 40): (687100, 642096, 646250),
 }
-RIVALS = ("random", "planner", "ppo", "planner, no kerb", "ppo, no kerb")
+RIVALS = ("random", "planner", "ppo", "planner at the kerb", "ppo at the kerb")
 
 
 def lines_of(folder: str, metric: str) -> dict[tuple[str, str], dict]:

@@ -6,8 +6,8 @@ extends: paper-grid
 controllers:
   - nearest
   - random
-  - planner
+  - {name: planner, label: planner, options: {keep_from: 1.0e+9}}
   - ppo
-  - {name: planner, label: "planner, no kerb", options: {kerbside: false}}
-  - {name: ppo, label: "ppo, no kerb", options: {kerbside: false}}
+  - {name: planner, label: "planner at the kerb", options: {keep_from: 1.0e+9, kerbside: true}}
+  - {name: ppo, label: "ppo at the kerb", options: {kerbside: true}}
 seeds: {first: 1000, count: 30}

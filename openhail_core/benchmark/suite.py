@@ -10,12 +10,15 @@ from openhail_core.errors import ScenarioError
 _TEST_SEEDS = {
     "bench-rebalance-v1": 10,
     "bench-charge-v1": 10,
+    "bench-charge-v2": 30,
     "bench-shock-v1": 10,
+    "bench-batch-v1": 30,
     "bench-pool-v1": 10,
+    "bench-market-v1": 30,
 }
 ALL_TASKS = tuple(_TEST_SEEDS)
 # These have a successor in the suite, and are played only when they are named.
-_RETIRED: tuple[str, ...] = ()
+_RETIRED = ("bench-charge-v1",)
 TASKS = tuple(task for task in ALL_TASKS if task not in _RETIRED)
 
 Split = Literal["validation", "test", "sealed"]
@@ -24,13 +27,13 @@ Split = Literal["validation", "test", "sealed"]
 SEEDS = {
     "training": range(2**32, 2**63),
     "validation": range(1_000_000, 1_000_010),
-    "test": range(20_000, 20_010),
+    "test": range(20_000, 20_030),  # of which a task has the first
 }
 
 
 def seeds_of(task: str, split: Split) -> Sequence[int]:
     """Return a task's seeds. Sealed ones are as many as for the test, and new at every call."""
-    test = range(SEEDS["test"].start, SEEDS["test"].start + _TEST_SEEDS[task])
+    test = SEEDS["test"][: _TEST_SEEDS[task]]
     if split == "sealed":
         return [secrets.randbits(64) for _ in test]
     return test if split == "test" else SEEDS[split]

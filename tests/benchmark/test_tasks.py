@@ -9,7 +9,7 @@ import yaml
 
 from openhail_core import load_scenario, simulate
 from openhail_core.benchmark.results import baselines_path, read_result
-from openhail_core.benchmark.suite import SEEDS, TASKS
+from openhail_core.benchmark.suite import ALL_TASKS, SEEDS, seeds_of
 from openhail_core.learning.settings import FIRST_TRAINING_SEED, FIRST_VALIDATION_SEED
 from scripts.benchmark_baselines import pages_with_tables
 from scripts.check_benchmark import stored_findings
@@ -17,14 +17,17 @@ from scripts.check_benchmark import stored_findings
 STREETS = "138efaaa68dfd870"
 # The digest of a task's keys, and the reward of `nearest` on the first test seed.
 PINNED = {
-    "bench-rebalance-v1": ("bda468a600feabdc", 29760.59),
-    "bench-charge-v1": ("015c980bd3f5c194", 35563.53),
-    "bench-shock-v1": ("a9deccb24009c84d", 3460.21),
-    "bench-pool-v1": ("3c8bd0aca2d20781", 94463.61),
+    "bench-rebalance-v1": ("bda468a600feabdc", 29923.45),
+    "bench-charge-v1": ("015c980bd3f5c194", 37600.87),
+    "bench-charge-v2": ("9a689d2f217ab63e", 9207.58),
+    "bench-shock-v1": ("a9deccb24009c84d", 3617.48),
+    "bench-batch-v1": ("6c9d56a19ed81840", 257454.43),
+    "bench-pool-v1": ("3c8bd0aca2d20781", 94791.66),
+    "bench-market-v1": ("067bcec7d9386d52", 67936.44),
 }
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", ALL_TASKS)
 def test_a_task_is_as_it_was_released(task):
     path = Path(__file__).parents[2] / "configs/scenarios" / f"{task}.yaml"
     keys = json.dumps(yaml.safe_load(path.read_text()) | {"description": ""}, sort_keys=True)
@@ -41,12 +44,14 @@ def test_a_task_is_as_it_was_released(task):
 
 
 def test_the_seeds_are_as_they_were_released_and_training_keeps_to_them():
-    assert SEEDS["test"] == range(20_000, 20_010)
+    for task in ALL_TASKS:
+        count = 30 if task in ("bench-charge-v2", "bench-batch-v1", "bench-market-v1") else 10
+        assert seeds_of(task, "test") == range(20_000, 20_000 + count)
     assert SEEDS["validation"] == range(FIRST_VALIDATION_SEED, 1_000_010)
     assert SEEDS["training"].start == FIRST_TRAINING_SEED == 2**32
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", ALL_TASKS)
 def test_the_shipped_baselines_leave_room_to_win(task):
     assert [finding for finding in stored_findings(task)[1] if not finding[2]] == []
 

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from openhail_core.benchmark.suite import TASKS
 from openhail_core.controllers.planning.checkpoint import (
     SHIPPED,
     find_checkpoint,
@@ -50,4 +49,6 @@ def test_a_checkpoint_is_found_by_its_name_unless_a_file_has_that_name(tmp_path,
 
 def test_the_benchmarks_policy_was_validated_only_at_the_kerb():
     gains = read_checkpoint(shipped_checkpoint("benchmark")).header.best.gains
-    assert list(gains) == [f"{task} (kerbside)" for task in TASKS[:3]]
+    assert list(gains) == [
+        f"bench-{task}-v1 (kerbside)" for task in ("rebalance", "charge", "shock")
+    ]

@@ -242,7 +242,7 @@ def test_a_long_list_of_failures_says_that_it_is_cut(page, visit, results):
 
 def test_the_explorer_sets_a_benchmark_result_beside_the_baselines(page, visit, results):
     mine = read_result(baselines_path())
-    best = next(entry for entry in mine.entries if entry.label == "planner")
+    best = mine.best("bench-rebalance-v1")
     for score in best.scores:
         score.reward += 1234
     mine.entries = [best.model_copy(update={"label": MARKUP})]
