@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from openhail_cli.experiment import Workers, working
 from openhail_cli.run import look_for_controllers_here
-from openhail_cli.waiting import compile_notice
 
 if TYPE_CHECKING:
     from openhail_core.benchmark.results import Result
@@ -58,9 +58,7 @@ def benchmark(
         Format, typer.Option("--format", case_sensitive=False, help="How to print the table.")
     ] = Format.TEXT,
     as_json: Annotated[bool, typer.Option("--json", help="Print the table as JSON.")] = False,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Processes to use.", show_default="all cores")
-    ] = None,
+    workers: Workers = None,
 ) -> None:
     """Play the benchmark's tasks, and print the result beside the shipped baselines.
 
@@ -69,7 +67,7 @@ def benchmark(
     from openhail_core.benchmark import tables
     from openhail_core.benchmark.comparison import compare
     from openhail_core.benchmark.results import read_result
-    from openhail_core.benchmark.suite import choose_tasks
+    from openhail_core.benchmark.suite import ALL_TASKS, choose_tasks
 
     tasks, results = choose_tasks(task or []), [read_result(path) for path in show or []]
     if not controller and (option or out or validation or sealed or check):
@@ -90,7 +88,11 @@ def benchmark(
         played.save(out)
         print(f"Wrote {out}.", file=sys.stderr)
         results.insert(0, played)
-    lines = compare(results, tasks=tasks)
+    stored = {entry.task for result in results for entry in result.entries}
+    # A stored result may hold a task that has since left the suite.
+    lines = compare(
+        results, tasks=tasks if task else [t for t in ALL_TASKS if t in {*tasks, *stored}]
+    )
     if as_json:
         print(json.dumps([line.model_dump() for line in lines], indent=2))
     else:
@@ -127,20 +129,12 @@ def _play(
     workers: int | None,
     seeds: dict[str, list[int]] | None = None,
 ) -> "Result":
-    from rich import progress as bars
-    from rich.console import Console
-
     from openhail_core.benchmark.running import run_benchmark
     from openhail_core.experiments.config import Entrant
 
     look_for_controllers_here()
-    entrants, console = (
-        [Entrant(name=name, options=options) for name in names],
-        Console(stderr=True),
-    )
-    columns = [*bars.Progress.get_default_columns(), bars.MofNCompleteColumn()]
-    bar = bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    with compile_notice(), bar:
+    entrants = [Entrant(name=name, options=options) for name in names]
+    with working("No result was written.") as (_, bar):
         episodes = bar.add_task("Playing", total=None)
         return run_benchmark(
             entrants,

@@ -9,6 +9,7 @@ import typer
 from openhail_cli import (
     benchmark,
     compiling,
+    design,
     experiment,
     export,
     import_streets,
@@ -32,6 +33,7 @@ app.command()(export.export)
 app.command()(serve.serve)
 app.command()(experiment.experiment)
 app.command()(benchmark.benchmark)
+app.command()(design.design)
 app.command()(train.train)
 app.command()(import_trips.import_trips)
 app.command()(import_trips.import_stations)

@@ -12,6 +12,7 @@ from openhail_cli.summary_table import print_summary
 from openhail_cli.waiting import compile_notice, compile_progress, episode_progress
 
 if TYPE_CHECKING:
+    from openhail_core import Scenario as Loaded
     from openhail_core import Summary
     from openhail_core.schema.records import Log
     from openhail_core.simulation import Played
@@ -23,6 +24,8 @@ Controller = Annotated[
     str, typer.Option(help="A built-in name, such as planner, or your own as module:attribute.")
 ]
 Seed = Annotated[int, typer.Option(help="Draws the demand and the vehicles.")]
+
+_MOST_LOGGED_REQUESTS = 500_000
 
 
 def run(
@@ -43,28 +46,45 @@ def run(
             file_okay=False, help="Write requests, activities, charges and site_load as CSV here."
         ),
     ] = None,
+    key_figures: Annotated[
+        bool,
+        typer.Option(
+            "--key-figures",
+            help="Give the key figures with --json, --url, --record or over 500,000 requests too.",
+        ),
+    ] = False,
 ) -> None:
     """Run one episode with a controller and print its summary."""
     from openhail_core import OpenhailEnv, load_scenario, simulate
+    from openhail_core.schema.log_tables import write_tables
 
     look_for_controllers_here()
     if record and not record.parent.is_dir():
         raise typer.BadParameter(f"There is no folder {record.parent}.", param_hint="--record")
-    take_log = _table_writer(tables) if tables else None
-    if url:
-        summary = _play_remotely(url, scenario, controller, seed, record, take_log).summary
+    loaded = None if url else load_scenario(scenario)
+    is_usual = loaded is not None and not (as_json or record) and _is_cheap_to_log(loaded)
+    logs: list[Log] = []
+    take_log = logs.append if tables or key_figures or is_usual else None
+    if tables:
+        _make_folder(tables)  # before the episode, which may be long
+    if loaded is None:
+        summary = _play_remotely(str(url), scenario, controller, seed, record, take_log).summary
     elif record and take_log:
-        summary = _play(OpenhailEnv(scenario), scenario, controller, seed, record, take_log).summary
+        summary = _play(OpenhailEnv(loaded), scenario, controller, seed, record, take_log).summary
     elif record:
-        summary = _record_locally(scenario, controller, seed, record)
+        summary = _record_locally(loaded, scenario, controller, seed, record)
     else:
-        loaded = load_scenario(scenario)
         with compile_notice(), episode_progress("Simulating", loaded.horizon) as progress:
             summary = simulate(loaded, controller, seed, progress=progress, take_log=take_log)
+    if tables:
+        write_tables(logs[0].tables(), tables)
+    figures = logs[0].key_figures() if logs and (key_figures or not as_json) else None
     if as_json:
-        print(json.dumps(summary.to_dict(), indent=2))
+        # JSON has no NaN, which alone differs from itself.
+        known = {name: value if value == value else None for name, value in (figures or {}).items()}
+        print(json.dumps(summary.to_dict() | ({"key_figures": known} if known else {}), indent=2))
     else:
-        print_summary(f"{scenario} with {controller}, seed {seed}", summary)
+        print_summary(f"{scenario} with {controller}, seed {seed}", summary, figures)
 
 
 def demo(
@@ -93,20 +113,26 @@ def look_for_controllers_here() -> None:
     sys.path.append(str(Path.cwd()))
 
 
-def _table_writer(folder: Path) -> "TakeLog":
-    from openhail_core.schema.log_tables import write_tables
+def _is_cheap_to_log(scenario: "Loaded") -> bool:
+    """Key figures need the log, whose memory grows with the requests."""
+    demand, days = scenario.demand, (scenario.horizon.end_s - scenario.horizon.start_s) / 86400
+    daily = scenario.load_city().trips_per_day if demand.replay_day else demand.requests_per_day
+    count = len(demand.requests.time_s) if demand.requests else daily * days
+    return count <= _MOST_LOGGED_REQUESTS
 
+
+def _make_folder(folder: Path) -> None:
     try:
-        folder.mkdir(parents=True, exist_ok=True)  # before the episode, which may be long
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise typer.BadParameter(f"{folder}: {error.strerror}.", param_hint="--tables") from None
-    return lambda log: write_tables(log.tables(), folder)
 
 
-def _record_locally(scenario: str, controller: str, seed: int, path: Path) -> "Summary":
-    from openhail_core import Summary, load_scenario, record
+def _record_locally(
+    loaded: "Loaded", scenario: str, controller: str, seed: int, path: Path
+) -> "Summary":
+    from openhail_core import Summary, record
 
-    loaded = load_scenario(scenario)
     with compile_notice(), episode_progress("Recording", loaded.horizon) as progress:
         recording = record(loaded, controller, seed, progress, title=Path(scenario).name)
     recording.save(path)

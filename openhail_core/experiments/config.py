@@ -24,11 +24,11 @@ _TEXT_KEYS = SCENARIO_TEXT_KEYS | {"label", "baseline", "scenario", "controllers
 Seed = Annotated[int, Field(ge=0, lt=2**63), q.NOT_A_FLAG]
 
 
-class _Keys(BaseModel):
+class Keys(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
-class Entrant(_Keys):
+class Entrant(Keys):
     """A controller as `make_controller` takes it, and its label in the results."""
 
     name: str
@@ -41,12 +41,12 @@ class Entrant(_Keys):
         return self.label or (f"{self.name} ({options})" if options else self.name)
 
 
-class SeedRange(_Keys):
+class SeedRange(Keys):
     first: Seed = 1
     count: Annotated[int, Field(ge=1, le=MOST_EPISODES), q.NOT_A_FLAG]
 
 
-class Config(_Keys):
+class Config(Keys):
     version: Literal[1] = 1
     name: str = "experiment"
     description: str = ""
@@ -57,6 +57,7 @@ class Config(_Keys):
     vary: dict[str, Any] = {}
     stepped: bool = False
     bound: bool = False
+    key_figures: bool = False
     timeout_s: q.Period | None = None
 
     @field_validator("controllers", mode="before")
@@ -98,7 +99,9 @@ def load_config(source: ExperimentSource, changes: Mapping[str, Any]) -> tuple[C
     try:
         config = Config.model_validate(keys | dict(changes))
     except ValidationError as error:
-        raise ScenarioError(_explain(error)) from None
+        raise ScenarioError(
+            explain(error, "an experiment", Config, {"controllers": Entrant})
+        ) from None
     refuse_repeats("controllers", config.labels, "Give each its own label.")
     refuse_repeats("seeds", config.seed_list, "Remove one.")
     if config.baseline not in (None, *config.labels):
@@ -150,21 +153,29 @@ def _read_keys(path: Path) -> dict[str, Any]:
     return keys
 
 
-def _explain(error: ValidationError) -> str:
+def explain(
+    error: ValidationError,
+    what: str,
+    model: type[BaseModel],
+    sections: Mapping[Any, type[BaseModel]],
+) -> str:
+    """Word a fault in the keys of `what`, such as "an experiment". `sections` have their own."""
     # A misspelt key explains a missing one.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     section, value = fault["loc"][0], reprlib.repr(fault["input"])
-    if section == "seeds":
+    if section == "seeds" and section in model.model_fields:
         return (
             f"seeds cannot take {value}. List whole numbers, 0 or more, like [1, 2, 3], or give "
             f"a range of at most {MOST_EPISODES:,}, like {{first: 1, count: 30}}."
         )
     key = ".".join(map(str, fault["loc"]))
     if fault["type"] == "extra_forbidden":
-        known = list((Entrant if section == "controllers" else Config).model_fields)
+        known = list(sections.get(section, model).model_fields)
         close = difflib.get_close_matches(str(fault["loc"][-1]).lower(), known, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}."
-        return f"{key} is not a key of an experiment. {hint}"
+        return f"{key} is not a key of {what}. {hint}"
     if fault["type"] == "missing":
-        return f"{key} is missing from the experiment. Add it."
+        return f"{key} is missing, but {what} needs it. Add it."
+    if fault["type"] == "model_type" and section in sections:
+        return f"{key} is {value}. Give some of: {', '.join(sections[section].model_fields)}."
     return f"{key} is {value}. {fault['msg']}."

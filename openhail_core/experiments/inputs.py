@@ -183,7 +183,7 @@ def _is_users(file: str) -> bool:
     from openhail_core.kernel_cache import cache_root
 
     path = Path(file).absolute()
-    others = [_CORE, _data_folder(), cache_root(), "/proc", "/sys", "/dev"]
+    others: list[Path | str] = [_CORE, _data_folder(), cache_root(), "/proc", "/sys", "/dev"]
     is_made = path.suffix in (".pyc", ".nbi", ".nbc") or path.parent.suffix == ".egg-info"
     return not (is_made or _is_installed(str(path)) or any(map(path.is_relative_to, others)))
 

@@ -42,8 +42,8 @@ class Player:
         # Another release may spell the same task differently, so that no key is found.
         self._is_upgraded = bool(releases) and release not in releases
 
-    def recall(self, tasks: Iterable[Task]) -> tuple[list[Task], list[str]]:
-        """Take what the journal holds. Return the other tasks, and why any are played again."""
+    def recall(self, tasks: Iterable[Task]) -> tuple[list[Task], dict[str, int]]:
+        """Take what the journal holds. Return the other tasks, and how many are due to what."""
         pending, reasons = [], Counter[tuple[str, ...]]()
         for task in tasks:
             if (key := task.key) in self.outcomes:
@@ -56,7 +56,7 @@ class Player:
             else:
                 pending.append(task)
                 reasons.update([tuple(changes)] if changes else [])
-        return pending, [_explain(changes, count) for changes, count in reasons.items()]
+        return pending, {_explain(changes): count for changes, count in reasons.items()}
 
     def play(self, tasks: list[Task]) -> Iterator[Outcome]:
         """Yield each task's outcome once it is in the journal."""
@@ -90,9 +90,8 @@ def _city_of(scenario_json: str) -> str | None:
     return json.loads(scenario_json).get("city")
 
 
-def _explain(changes: tuple[str, ...], count: int) -> str:
+def _explain(changes: tuple[str, ...]) -> str:
     names = [name if name == RELEASE else f"the {name}" for name in changes[:_MOST_NAMED]]
     more = f" and {len(changes) - _MOST_NAMED} more" if len(changes) > _MOST_NAMED else ""
-    episodes = "1 episode is" if count == 1 else f"{count:,} episodes are"
     has = "has" if len(changes) == 1 else "have"
-    return f"{episodes} played afresh, since {', '.join(names)}{more} {has} changed."
+    return f"{', '.join(names)}{more} {has} changed"

@@ -30,10 +30,16 @@ def settings_columns(variation: Variation) -> Row:
     return columns
 
 
+def figures_in(outcome: Outcome) -> dict[str, Any]:
+    """Return an episode's summary, and then its other key figures, as one flat mapping."""
+    summary = dict(_flatten(outcome.get("summary", {})))
+    return summary | dict(_flatten(outcome.get("key_figures", {}))) | summary
+
+
 def episode_row(
     variation: str, entrant: Entrant, seed: int, outcome: Outcome, bound: Outcome, settings: Row
 ) -> Row:
-    summary = dict(_flatten(outcome.get("summary", {})))
+    summary = figures_in(outcome)
     upper_bound = bound.get("upper_bound")
     row: Row = {
         "variation": variation,

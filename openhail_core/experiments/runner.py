@@ -24,6 +24,12 @@ from openhail_core.writing import replacing
 
 _WRITTEN = (RESULTS_FILE, "episodes.csv", "episodes.parquet", "summary.csv", "report.html", "plots")
 
+# These change no bound. Any other key of `decisions` may, or has the bound refused.
+_OF_SCHEDULE = (
+    *("on_request", "on_drop_off", "on_charge_end", "clock_s", "max_gap_s", "request_slots"),
+    *("strict", "kerbside"),
+)
+
 # Told how many tasks are finished, how many of them failed, and how many there are.
 Progress = Callable[[int, int, int], object]
 
@@ -48,8 +54,9 @@ def run_experiment(
     with contextlib.closing(Player(folder, workers, ray_address)) as player:
         tasks = plan.tasks()
         pending, reasons = player.recall(tasks.values())
-        for reason in reasons:
-            notify(reason)
+        for reason, count in reasons.items():
+            episodes = "1 episode is" if count == 1 else f"{count:,} episodes are"
+            notify(f"{episodes} played afresh, since {reason}.")
         if reasons and (kept := _set_aside(folder, plan.results(player.outcomes))):
             notify(f"The earlier results are kept in {kept}.")
         finished, failed = len(tasks) - len(pending), 0
@@ -137,7 +144,13 @@ class _Plan:
             return Task(self._bound_json[variation.label], seed, None)
         config, scenario_json = self.config, self._episode_json[variation.label]
         return Task(
-            scenario_json, seed, entrant, config.stepped, config.timeout_s, self._import_paths
+            scenario_json,
+            seed,
+            entrant,
+            config.stepped,
+            config.timeout_s,
+            self._import_paths,
+            config.key_figures,
         )
 
 
@@ -145,7 +158,7 @@ def _essence(variation: Variation, for_bound: bool = False) -> str:
     """Return the scenario without what cannot change the outcome, so that equal tasks are one."""
     keys: dict[str, Any] = variation.scenario | {"description": ""}
     if for_bound:
-        keys["decisions"] = {"keep_requests": keys["decisions"]["keep_requests"]}
+        keys["decisions"] = {k: v for k, v in keys["decisions"].items() if k not in _OF_SCHEDULE}
     return json.dumps(keys)
 
 

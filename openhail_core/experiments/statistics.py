@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from openhail_core.experiments.results import Results, Row
 from openhail_core.schema.codes import ACTIVITIES
+from openhail_core.schema.key_figures import KEY_FIGURES
 from openhail_core.schema.summary import Summary
 
 METRICS = {
@@ -25,6 +26,7 @@ METRICS = {
     "km_saved": "Distance saved by sharing (km)",
     "mean_queue_wait_s": "Time queued per charge (s)",
     "mean_queue": "Vehicles queued, on average",
+    **KEY_FIGURES,
     **{f"vehicle_time_s.{name}": f"Vehicle time, {name} (s)" for name in ACTIVITIES},
     "epochs": "Epochs",
     "wall_s": "Time an episode (s)",
@@ -37,6 +39,7 @@ METRICS = {
 # These say nothing new unless some episode has a value above zero in the column that they name.
 _ONLY_WITH = {
     "requests_cancelled": "requests_cancelled",
+    **{name: name for name in KEY_FIGURES if name.startswith("lost_")},
     **dict.fromkeys(("mean_delay_s", "shared_rate", "mean_occupancy", "km_saved"), "shared_rate"),
 }
 

@@ -10,7 +10,8 @@ import sys
 import time
 import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from importlib import metadata
 from typing import Any, NamedTuple
 
@@ -18,13 +19,20 @@ import openhail_core
 from openhail_core.errors import LostUnseenWarning, OpenhailError, ScenarioError
 from openhail_core.experiments.config import Entrant
 from openhail_core.experiments.inputs import LIBRARIES, watcher
+from openhail_core.scenario.clock import DAY_S
 
-# What a task came to: an `error`, or else a `summary` and times, or an `upper_bound`.
+# What a task came to: an `error`, or else a `summary`, times and any `key_figures`,
+# or an `upper_bound`.
 # An error that only says "not this scenario" has its bare message under `refusal` too.
 Outcome = dict[str, Any]
 
 _STDERR = 2
-_WARM: set[tuple[str, bool, bool]] = set()
+# What a built-in controller needs compiled beside the engine.
+_PARTS = {"planner": ["planner"], "ppo": ["planner"], "adp": ["scored"]}
+_OPEN_END_S = 7 * DAY_S
+_WARM: set[tuple[str, object]] = set()
+# What a command wants to be told of compiling, which goes on in other processes.
+compile_progress = ContextVar[Callable[[int, int], object] | None]("compile_progress", default=None)
 
 
 class Task(NamedTuple):
@@ -34,12 +42,16 @@ class Task(NamedTuple):
     stepped: bool = False
     timeout_s: float | None = None
     import_paths: tuple[str, ...] = ()
+    key_figures: bool = False
+    # The controller is told of a later horizon, so that it does not run the batteries down.
+    open_ended: bool = False
 
     @property
     def key(self) -> str:
         """The same for tasks that give the same outcome, as long as their inputs stay."""
         controller = self.entrant and (self.entrant.name, self.entrant.options)
         parts = [_digest(self.scenario_json), self.seed, controller, self.stepped]
+        parts += [self.key_figures, self.open_ended]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
@@ -52,7 +64,7 @@ def versions() -> dict[str, str]:
 
 def perform(task: Task) -> Outcome:
     """Do a task in this process, which ends if the task outlasts its time limit."""
-    sys.path.extend(path for path in task.import_paths if path not in sys.path)
+    look_in(task.import_paths)
     try:
         scenario = _load(task.scenario_json)
         if task.entrant is None:
@@ -77,6 +89,11 @@ def perform(task: Task) -> Outcome:
         faulthandler.cancel_dump_traceback_later()
 
 
+def look_in(import_paths: Iterable[str]) -> None:
+    """Let users' controllers be found there, but last, so as to shadow nothing."""
+    sys.path.extend(path for path in import_paths if path not in sys.path)
+
+
 def lost(task: Task) -> Outcome:
     """Return the outcome of a task whose process died."""
     limit = f", or outlasted timeout_s ({task.timeout_s:g})" if task.timeout_s else ""
@@ -85,21 +102,21 @@ def lost(task: Task) -> Outcome:
 
 def warm_up_for(tasks: Iterable[Task]) -> None:
     """Compile or load the engine and the built-in controllers, which no timing should include."""
+    from openhail_core import warming
+
     pairs = {(task.scenario_json, task.entrant.name) for task in tasks if task.entrant}
-    for scenario_json, given in sorted(pairs):
-        scenario, name = _load(scenario_json), "nearest" if ":" in given else given
-        # Each kind of scenario has machine code of its own.
-        if (kind := (given, scenario.travel.streets, scenario.has_stops)) in _WARM:
+    cold = {(name, _load(text).engine_kind): _load(text) for text, name in sorted(pairs)}
+    for (name, kind), scenario in cold.items():
+        if (name, kind) in _WARM:
             continue
-        _WARM.add(kind)
+        _WARM.add((name, kind))
         # A scenario that cannot be played is reported by its own task.
         with contextlib.suppress(OpenhailError):
+            parts = (*warming.CORE, *_PARTS.get(name, ()))
+            warming.warm_up(scenario, parts=parts, progress=compile_progress.get())
             env = openhail_core.OpenhailEnv(scenario)
-            observation, _ = env.reset(seed=0)
-            if name != given or name == "mpc":
-                openhail_core.assignment_mask(observation, scenario)
-                openhail_core.reposition_mask(observation, scenario)
-            env.step(openhail_core.make_controller(name, scenario)(observation))
+            controller = openhail_core.make_controller("nearest" if ":" in name else name, scenario)
+            env.step(controller(env.reset(seed=0)[0]))
 
 
 def _play(task: Task, entrant: Entrant, scenario: Any) -> Outcome:
@@ -107,20 +124,34 @@ def _play(task: Task, entrant: Entrant, scenario: Any) -> Outcome:
     from openhail_core.simulation import play
 
     own_seed = seed_for(entrant.name, task.seed)
-    controller = openhail_core.make_controller(entrant.name, scenario, own_seed, **entrant.options)
+    told = _load(task.scenario_json, _OPEN_END_S) if task.open_ended else scenario
+    controller = openhail_core.make_controller(entrant.name, told, own_seed, **entrant.options)
     watcher().inputs(entrant)  # now, since its files may be edited while it plays
+    logs: list[Any] = []
     started_s = time.perf_counter()
     if task.stepped:
-        played = play(openhail_core.OpenhailEnv(scenario), controller, task.seed)
+        env = openhail_core.OpenhailEnv(scenario)
+        if task.key_figures:
+            env.start_log()
+        played = play(env, controller, task.seed)
+        logs += [env.log()] if task.key_figures else []
         summary, times = played.summary, {"agent_s": played.agent_s, "env_s": played.env_s}
     else:
-        summary, times = openhail_core.simulate(scenario, controller, task.seed), {}
-    return {"wall_s": time.perf_counter() - started_s, **times, "summary": summary.to_dict()}
+        take_log = logs.append if task.key_figures else None
+        summary = openhail_core.simulate(scenario, controller, task.seed, take_log=take_log)
+        times = {}
+    outcome = {"wall_s": time.perf_counter() - started_s, **times, "summary": summary.to_dict()}
+    return outcome | ({"key_figures": logs[0].key_figures()} if logs else {})
 
 
 @functools.lru_cache(maxsize=32)
-def _load(scenario_json: str) -> Any:
-    return openhail_core.load_scenario(json.loads(scenario_json))
+def _load(scenario_json: str, longer_s: float = 0.0) -> Any:
+    keys = json.loads(scenario_json)
+    if longer_s:
+        keys["horizon"]["end_s"] += longer_s
+    # Whoever made the task has been warned of this scenario.
+    with warnings.catch_warnings(action="ignore"):
+        return openhail_core.load_scenario(keys)
 
 
 @functools.lru_cache(maxsize=32)

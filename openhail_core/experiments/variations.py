@@ -72,9 +72,9 @@ def _keys_set(axes: dict[str, _Axis]) -> list[str]:
 def _read_axis(name: str, values: Any) -> _Axis:
     if isinstance(values, list | tuple):
         labels = [each if isinstance(each, str) else _spell(each) for each in values]
-        return _labelled(f"vary.{name}", labels, [_dotted({name: value}) for value in values])
+        return _labelled(f"vary.{name}", labels, [dotted({name: value}) for value in values])
     if isinstance(values, Mapping) and all(isinstance(v, Mapping | None) for v in values.values()):
-        settings = [_dotted(keys or {}) for keys in values.values()]
+        settings = [dotted(keys or {}) for keys in values.values()]
         return _labelled(f"vary.{name}", list(map(str, values)), settings)
     raise ScenarioError(
         f"vary.{name} is {reprlib.repr(values)}. Give a key its list of values, like "
@@ -98,14 +98,14 @@ def _name_of(source: Any, number: int) -> str:
     return f"scenario {number}" if isinstance(source, Mapping | Scenario) else str(source)
 
 
-def _dotted(keys: Mapping[str, Any]) -> dict[str, Any]:
-    dotted: dict[str, Any] = {}
+def dotted(keys: Mapping[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
     for name, value in keys.items():
         if name in _SECTIONS and isinstance(value, Mapping):
-            dotted |= {f"{name}.{key}": inner for key, inner in value.items()}
+            flat |= {f"{name}.{key}": inner for key, inner in value.items()}
         else:
-            dotted[str(name)] = value
-    return dotted
+            flat[str(name)] = value
+    return flat
 
 
 def _combine(config: Config, axes: dict[str, _Axis], chosen: dict[str, str]) -> Variation:

@@ -87,3 +87,9 @@ class Log:
         from openhail_core.schema.log_tables import tables_of  # built on this module
 
         return tables_of(self, self.scenario)
+
+    def key_figures(self) -> dict[str, Any]:
+        """Return what operators and cities ask of the episode, as one flat mapping."""
+        from openhail_core.schema.key_figures import key_figures_of  # built on this module
+
+        return key_figures_of(self.tables(), self.scenario)

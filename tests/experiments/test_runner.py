@@ -189,6 +189,19 @@ def test_a_changed_config_reuses_just_the_tasks_that_are_the_same(study, changes
     assert stopped.value.args == done
 
 
+@pytest.mark.parametrize("stepped", [False, True])
+def test_key_figures_reach_the_rows_and_the_report(tmp_path, stepped):
+    config = {"scenario": SMALL, "controllers": "nearest", "seeds": [1], "key_figures": True}
+    logs = []
+    simulate(SMALL, "nearest", 1, take_log=logs.append)
+    figures = logs[0].key_figures()
+
+    (row,) = run_experiment(config | {"stepped": stepped}, tmp_path, workers=1).rows
+
+    assert {name: row[name] for name in figures} == pytest.approx(figures)
+    assert f"<td>{figures['empty_share']:.1%}<" in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_a_folder_in_use_is_refused(tmp_path):
     with contextlib.closing(Journal(tmp_path)), pytest.raises(DataError, match="Another exp"):
         run_experiment(STUDY, tmp_path)
