@@ -160,6 +160,7 @@ class Recording(Part):
     fare_factors: FareFactors | None = None
     bookings: Bookings | None = None
     reassignments: Reassignments | None = None
+    key_figures: dict[str, float | str | None] | None = None  # from version 3 on
     track_rows: Annotated[list[Annotated[int, Field(ge=1)]], _ONE_ERROR]  # of each vehicle
     tracks: Tracks
     capacity_changes: CapacityChanges

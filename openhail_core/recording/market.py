@@ -1,6 +1,7 @@
 """What the map shows of prices, bookings and key figures, from an episode or its log."""
 
-from typing import TYPE_CHECKING
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -62,3 +63,15 @@ def booking_columns(episode: "Episode", only_to_come: bool = False) -> Bookings 
             y_km=requests["origin_y_km"],
         )
     )
+
+
+def shown_figures(scenario: Scenario, figures: dict[str, Any]) -> dict[str, float | str | None]:
+    """Key figures as JSON takes them, with the worst zone's name in place of its id."""
+    shown = {
+        name: None if isinstance(value, float) and math.isnan(value) else value
+        for name, value in figures.items()
+    }
+    if zone := figures["worst_zone"]:
+        index = scenario.geography.zone_ids.tolist().index(zone)
+        shown["worst_zone"] = str(scenario.load_city().zone_names[index])
+    return shown

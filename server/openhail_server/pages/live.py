@@ -14,7 +14,9 @@ import numpy as np
 from fastapi import APIRouter, FastAPI, Query, Response
 
 from openhail_core.errors import OpenhailError
+from openhail_core.recording.market import shown_figures
 from openhail_core.schema import codes
+from openhail_core.schema.key_figures import rider_figures
 from openhail_core.wire.errors import SessionLostError
 from openhail_server.fleet.endpoints import Member as MemberIndex
 from openhail_server.fleet.members import Member, member_of
@@ -248,5 +250,21 @@ async def watch_lost(
         is_lost &= np.fmax(outcomes["decided_s"], requests["time_s"]) >= since_s
         is_lost[np.flatnonzero(is_lost)[:-_MOST_LOST_RIDERS]] = False
         return {"time_s": story.time_s, "riders": story.riders(is_lost)}
+
+    return await _read_story(service, watch_id, member, episode, read)
+
+
+@router.get("/{watch_id}/figures")
+async def watch_figures(
+    watch_id: str,
+    service: ServiceDependency,
+    member: MemberIndex = 0,
+    episode: EpisodeNumber = None,
+) -> Response:
+    """The key figures of the riders so far: their waits, the worst zone and the losses."""
+
+    def read(story: Story) -> Json:
+        figures = rider_figures(story.log.tables()["requests"], story.scenario)
+        return {"time_s": story.time_s, "figures": shown_figures(story.scenario, figures)}
 
     return await _read_story(service, watch_id, member, episode, read)

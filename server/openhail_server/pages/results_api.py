@@ -1,23 +1,25 @@
-"""The experiments, benchmark results and recordings in the folder that the server was given."""
+"""The experiments, designs, benchmark results and recordings in the server's results folder."""
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import APIRouter, FastAPI, Response
 from starlette.exceptions import HTTPException
-from starlette.responses import FileResponse
+from starlette.responses import FileResponse, HTMLResponse
 
 from openhail_core.benchmark.results import baselines_path, is_result, read_result
 from openhail_core.benchmark.suite import TASKS
+from openhail_core.design.results import DESIGN_FILE, read_design
 from openhail_core.errors import DataError
 from openhail_core.experiments.results import RESULTS_FILE, Results, read_results
 from openhail_core.recording.format import stored_version
 from openhail_core.scenario.city import bundled_cities, load_city
 from openhail_core.scenario.keys import DEFAULT_CITY
 from openhail_core.scenario.loading import load_scenario
+from openhail_core.schema.key_figures import is_share
 from openhail_server.fleet.admission import offered_cities
 from openhail_server.http.encoding import JSON
 from openhail_server.http.openapi import errors
@@ -27,8 +29,16 @@ router = APIRouter(prefix="/api", tags=["Pages"], responses=errors(404, 422))
 
 # A recording is gzipped JSON, so HTTP's own decoding unpacks it.
 RECORDING_HEADERS = {"Content-Encoding": "gzip"}
+# A report has its own styles and pictures, and may run and load nothing.
+_REPORT_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
+    )
+}
 _MOST_DEPTH = 3
 _MOST_FILES = 20_000
+
+Stored = TypeVar("Stored")
 
 
 def install(app: FastAPI, service: Service) -> None:
@@ -50,12 +60,28 @@ def _files(root: Path | None) -> dict[str, Path]:
     return {path.relative_to(root).as_posix(): path for path in paths if path.is_file()}
 
 
-def _experiments(root: Path | None) -> dict[str, Path]:
+def _folders(root: Path | None, marker: str) -> dict[str, Path]:
+    """Those that hold a file of this name."""
     return {
         Path(name).parent.as_posix(): path.parent
         for name, path in _files(root).items()
-        if path.name == RESULTS_FILE
+        if path.name == marker
     }
+
+
+def _listing(root: Path | None, marker: str) -> dict[str, Any]:
+    return {"has_folder": root is not None, "names": list(_folders(root, marker))}
+
+
+def _read(root: Path | None, marker: str, name: str, reader: Callable[[Path], Stored]) -> Stored:
+    folder = _folders(root, marker).get(name)
+    if folder is None:
+        raise HTTPException(404, f"This server's --results folder has no {marker} in {name!r}.")
+    try:
+        return reader(folder)
+    except DataError as error:
+        # Where the folder lies on the server is no business of the reader's.
+        raise DataError(str(error).replace(str(folder), name)) from None
 
 
 def _is_recording(path: Path | None) -> bool:
@@ -80,8 +106,7 @@ def get_recording(name: str, service: ServiceDependency) -> Response:
 @router.get("/experiments")
 def list_experiments(service: ServiceDependency) -> dict[str, Any]:
     """The folders in the `--results` folder that `openhail experiment` wrote."""
-    root = service.settings.results
-    return {"has_folder": root is not None, "names": list(_experiments(root))}
+    return _listing(service.settings.results, RESULTS_FILE)
 
 
 @router.get("/experiment")
@@ -89,22 +114,38 @@ def get_experiment(name: str, service: ServiceDependency) -> dict[str, Any]:
     """An experiment's means and paired differences with their 95% intervals, and its failures."""
     from openhail_core.experiments.statistics import METRICS, summarise
 
-    folder = _experiments(service.settings.results).get(name)
-    if folder is None:
-        raise HTTPException(404, f"This server's --results folder has no experiment {name!r}.")
-    try:
-        results = read_results(folder)
-    except DataError as error:
-        # Where the folder lies on the server is no business of the reader's.
-        raise DataError(str(error).replace(str(folder), name)) from None
+    results = _read(service.settings.results, RESULTS_FILE, name, read_results)
     failure_keys = ("variation", "controller", "seed", "error")
     return results.model_dump(exclude={"rows": True, "variations": {"__all__": {"scenario"}}}) | {
         "episodes": len(results.rows),
         "failures": [{key: row.get(key) for key in failure_keys} for row in results.failures],
         "metrics": METRICS,
+        "shares": [metric for metric in METRICS if is_share(metric)],
         "summary": summarise(results),
         "credits": _credits(results, service),
     }
+
+
+@router.get("/designs")
+def list_designs(service: ServiceDependency) -> dict[str, Any]:
+    """The folders in the `--results` folder that `openhail design` wrote."""
+    return _listing(service.settings.results, DESIGN_FILE)
+
+
+@router.get("/design")
+def get_design(name: str, service: ServiceDependency) -> dict[str, Any]:
+    """Whether a design study met its requirements, and its verdict in words."""
+    study = _read(service.settings.results, DESIGN_FILE, name, read_design)
+    return {"name": study.name, "met": study.met, "verdict": study.verdict}
+
+
+@router.get("/design/report", response_class=HTMLResponse)
+def get_design_report(name: str, service: ServiceDependency) -> Response:
+    """A design study's report, drawn anew from its figures."""
+    from openhail_core.design.report import render
+
+    study = _read(service.settings.results, DESIGN_FILE, name, read_design)
+    return HTMLResponse(render(study), headers=_REPORT_HEADERS)
 
 
 @router.get("/benchmark")

@@ -1,32 +1,18 @@
 // The results of ride-hailing experiments: one metric at a time, with its intervals.
 import { readAddress, writeAddress } from "/assets/address.js";
 import { getJson } from "/assets/api.js";
-import { el, emptyState, field, load, longTable, select, show, table } from "/assets/dom.js";
+import { el, emptyState, field, longTable, select, show, table } from "/assets/dom.js";
 import { number, percent, SERIES } from "/assets/format.js";
 import { setCredits } from "/assets/frame.js";
 import { tickText } from "/assets/ticks.js";
 import { knownOr } from "/assets/unknown.js";
+import { folderView } from "./folders.js";
 import { intervalColumn, margin, signed } from "./intervals.js";
 
-const SHARES = ["service_rate", "bound_share"];
 const MOST_FAILURES = 20;
 
-function nothingHere(hasFolder) {
-  const code = (text) => el("code", {}, text);
-  const make = ["Run ", code("openhail experiment CONFIG --out DIR/NAME")];
-  if (hasFolder)
-    return emptyState("The results folder holds no experiment yet", make, " and reload.");
-  return emptyState(
-    "This server was given no results folder",
-    make,
-    ", then ",
-    code("openhail serve --results DIR"),
-    ".",
-  );
-}
-
-function formatOf(metric, lines) {
-  if (SHARES.includes(metric)) return percent;
+function formatOf(isShare, lines) {
+  if (isShare) return percent;
   const largest = Math.max(...lines.map(({ mean }) => Math.abs(mean)));
   return (value) => number(value, largest >= 1000 ? 0 : largest >= 10 ? 1 : 3);
 }
@@ -43,11 +29,11 @@ function difference(line, format) {
 
 function metricTable(results, metric) {
   const lines = results.summary.filter((line) => line.metric === metric);
-  const format = formatOf(metric, lines);
+  const isShare = results.shares.includes(metric);
+  const format = formatOf(isShare, lines);
   const opens = (line) => lines[lines.indexOf(line) - 1]?.variation !== line.variation;
   const hue = ({ controller }) => SERIES[results.controllers.indexOf(controller) % SERIES.length];
-  const label = (level) =>
-    SHARES.includes(metric) ? `${tickText(100 * level)}%` : tickText(level);
+  const label = (level) => (isShare ? `${tickText(100 * level)}%` : tickText(level));
   const columns = [
     results.variations.length > 1 && {
       title: "Variation",
@@ -126,16 +112,5 @@ async function experimentView(name) {
   ];
 }
 
-export async function build() {
-  const { has_folder, names } = await getJson("/api/experiments");
-  const chosen = knownOr("experiment", readAddress().experiment, names, names[0]);
-  if (!names.length) return nothingHere(has_folder);
-  const place = el("div", { class: "stack" });
-  const open = (name) => load(place, () => experimentView(name));
-  const options = names.map((name) => [name, name === "." ? "the folder itself" : name]);
-  const picker = select(options, chosen, {
-    onchange: () => (writeAddress({ experiment: picker.value }), open(picker.value)),
-  });
-  open(chosen);
-  return [el("div", { class: "row" }, field("Experiment", picker)), place];
-}
+export const build = () =>
+  folderView("experiment", "openhail experiment CONFIG --out DIR/NAME", experimentView);

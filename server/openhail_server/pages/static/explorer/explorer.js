@@ -8,7 +8,8 @@ import { knownOr } from "/assets/unknown.js";
 const TABS = {
   rail: "Rail dispatch",
   benchmark: "Ride-hailing benchmark",
-  experiments: "Ride-hailing experiments",
+  experiments: "Experiments",
+  designs: "Designs",
 };
 
 const chosen = knownOr("tab", readAddress().tab, Object.keys(TABS), "rail");

@@ -3,6 +3,7 @@ import { el, figures, show } from "/assets/dom.js";
 import { number, percent } from "/assets/format.js";
 import { linksOf, write } from "./cards.js";
 import * as fleet from "./fleet.js";
+import { KeyFigures } from "./key-figures.js";
 import { FleetMap } from "./map.js";
 import { MarketKey } from "./market.js";
 import { LostList, RiderCard } from "./rider.js";
@@ -51,11 +52,13 @@ export class Side {
       new LostList(day, titled("Lost riders"), this.links),
       new StationList(day.stage, titled("Stations"), this.links),
     ];
+    this.keyFigures = new KeyFigures(day, titled("Key figures"));
     this.chosen = el("div", { hidden: true });
     this.details = el(
       "div",
       { class: "stack details" },
       this.chosen,
+      this.keyFigures.element,
       this.lists.map((list) => list.element),
     );
   }
@@ -93,7 +96,7 @@ export class Side {
   }
 
   async load() {
-    await Promise.all([this.card?.load(), this.day.loadLosses?.()]);
+    await Promise.all([this.card?.load(), this.keyFigures.load(), this.day.loadLosses?.()]);
   }
 
   draw(time_s, wanted, withText) {
