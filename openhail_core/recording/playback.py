@@ -1,7 +1,5 @@
 """Finds any moment of a recording. The pages do the same in `recorded.js`."""
 
-from functools import partial
-
 import numpy as np
 
 from openhail_core.recording.format import Recording
@@ -44,8 +42,8 @@ class Playback:
         start_s, end_s = tracks["time_s"][row], tracks["time_s"][following]
         share, odometer = _share(start_s, time_s, end_s), self._recording.odometer
         if odometer.time_s:
-            km_at = partial(np.interp, xp=odometer.time_s, fp=odometer.km)
-            driven = _share(km_at(start_s), km_at(time_s), km_at(end_s))
+            times_s = np.stack(np.broadcast_arrays(start_s, time_s, end_s))
+            driven = _share(*np.interp(times_s, odometer.time_s, odometer.km))
             share = np.where(np.isin(activity, _DRIVING), driven, share)
 
         def between(name: str, share: np.ndarray) -> np.ndarray:

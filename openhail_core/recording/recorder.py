@@ -24,7 +24,6 @@ from openhail_core.scenario.lost_unseen import warn_of_lost_unseen
 from openhail_core.scenario.replaying import day_in_options, on_day
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema import ledger
-from openhail_core.schema.key_figures import key_figures_of
 from openhail_core.schema.seeding import episode_seed
 from openhail_core.simulation import Progress, run_episode
 
@@ -65,7 +64,7 @@ def _recording_of(
         fare_factors=market.fare_factor_columns(scenario, log),
         reassignments=market.reassignment_columns(scenario, log),
         bookings=market.booking_columns(episode),
-        key_figures=market.shown_figures(scenario, key_figures_of(log.tables(), scenario)),
+        key_figures=market.shown_figures(scenario, log.key_figures()),
         track_rows=rows,
         tracks=tracks,
         capacity_changes=tables.capacity_columns(log),

@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 
 from openhail_client import RemoteOpenhailEnv
 from openhail_core import OpenhailEnv, RecordEpisode, make_controller
-from openhail_core.schema.key_figures import key_figures_of
 from tests.pages.reading import count, expect_counts, fact
 from tests.pages.samples import MARKET_HOUR, TOKEN
 
@@ -66,7 +65,7 @@ def test_the_map_shows_what_the_market_did(page, visit, server, results, is_live
         )
         if is_live:
             page.get_by_text("Key figures").click()
-        rate = key_figures_of(log.tables(), twin.scenario)["worst_zone_service_rate"]
+        rate = log.key_figures()["worst_zone_service_rate"]
         worst = page.locator(".key-figures dt:text-is('Worst zone') + dd")
         expect(worst).to_contain_text(f"{rate:.1%} served")
 
