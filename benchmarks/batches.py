@@ -13,10 +13,10 @@ import numpy as np
 from benchmarks.setups import DAY_OF_100, batch, choices_per_s
 from benchmarks.tables import Tables
 from openhail_core import load_scenario, simulate
+from openhail_core.cores import usable_cores
 from openhail_core.engine.allocation import Records
 from openhail_core.engine.starting import sampled_start
 from openhail_core.env import starts
-from openhail_core.env.crew import usable_cores
 from openhail_core.scenario.loading import with_overrides
 
 

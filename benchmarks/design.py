@@ -13,11 +13,12 @@ import time
 from pathlib import Path
 
 from openhail_core import load_scenario, simulate
+from openhail_core.cores import usable_cores
 from openhail_core.design.config import load_config
 from openhail_core.design.judging import Judge
 from openhail_core.design.runner import run_design
 from openhail_core.design.space import Design, Space
-from openhail_core.experiments.local_pool import LocalPool, usable_cores
+from openhail_core.experiments.local_pool import LocalPool
 from openhail_core.experiments.statistics import mean_interval
 from openhail_core.experiments.tasks import Outcome, Task
 

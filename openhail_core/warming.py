@@ -18,8 +18,8 @@ from openhail_core.candidates.choosing import choose_moves, match
 from openhail_core.candidates.listing import ride_candidates
 from openhail_core.controllers.registry import make_controller
 from openhail_core.controllers.scored import compile_hooks
+from openhail_core.cores import usable_cores
 from openhail_core.engine.world import world_of
-from openhail_core.env.crew import usable_cores
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.env.vector import OpenhailVectorEnv
 from openhail_core.errors import OpenhailError

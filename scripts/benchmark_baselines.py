@@ -18,8 +18,9 @@ from openhail_core.benchmark.comparison import Line, compare
 from openhail_core.benchmark.results import Result, baselines_path, read_result
 from openhail_core.benchmark.running import run_benchmark
 from openhail_core.benchmark.suite import ALL_TASKS, TASKS, choose_tasks, seeds_of
+from openhail_core.cores import usable_cores
 from openhail_core.experiments.config import Entrant
-from openhail_core.experiments.local_pool import run_locally, usable_cores
+from openhail_core.experiments.local_pool import run_locally
 from openhail_core.experiments.tasks import Task
 
 ROOT = Path(__file__).parents[1]

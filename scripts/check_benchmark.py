@@ -19,8 +19,9 @@ from openhail_core import Scenario, load_scenario, make_controller
 from openhail_core.benchmark.comparison import mean_and_margin
 from openhail_core.benchmark.results import Entry, baselines_path, read_result
 from openhail_core.benchmark.suite import choose_tasks, seeds_of
+from openhail_core.cores import usable_cores
 from openhail_core.experiments.config import Entrant
-from openhail_core.experiments.local_pool import run_locally, usable_cores
+from openhail_core.experiments.local_pool import run_locally
 from openhail_core.experiments.tasks import Task
 from openhail_core.schema import codes
 

@@ -96,7 +96,7 @@ def _train_adp(
 ) -> None:
     from openhail_core import DataError, ScenarioError, load_scenario
     from openhail_core.controllers.planning.checkpoint import Point
-    from openhail_core.experiments.local_pool import usable_cores
+    from openhail_core.cores import usable_cores
     from openhail_core.learning.adp import ITERATIONS, AdpTraining
     from openhail_core.learning.curve import curve_paths
     from openhail_core.learning.settings import make_settings

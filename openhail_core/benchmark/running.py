@@ -9,9 +9,10 @@ from pathlib import Path
 from openhail_core.benchmark.results import Entry, Result, Score, baselines_path, read_result
 from openhail_core.benchmark.suite import Split, choose_tasks, seeds_of
 from openhail_core.controllers.registry import resolve_controller
+from openhail_core.cores import usable_cores
 from openhail_core.errors import OpenhailError, ScenarioError
 from openhail_core.experiments.config import Entrant
-from openhail_core.experiments.local_pool import run_locally, usable_cores
+from openhail_core.experiments.local_pool import run_locally
 from openhail_core.experiments.tasks import Outcome, Task, versions
 from openhail_core.scenario.loading import load_scenario
 from openhail_core.scenario.settings import RULES_VERSION

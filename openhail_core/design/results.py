@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
-from openhail_core.errors import DataError
+from openhail_core.experiments.results import read_stored
 
 DESIGN_FILE = "design.json"
 
@@ -92,21 +92,4 @@ class Study(_Stored):
 
 def read_design(folder: str | os.PathLike[str]) -> Study:
     """Read the folder that `openhail design` wrote."""
-    path = Path(folder) / DESIGN_FILE
-    try:
-        return Study.model_validate_json(path.read_bytes())
-    except OSError as error:
-        raise DataError(
-            f"{path} cannot be read: {error.strerror}. Name the folder of a design study."
-        ) from None
-    except ValidationError as error:
-        fault = error.errors()[0]
-    if fault["loc"] == ("version",) and fault["type"] != "missing":
-        raise DataError(
-            f"{path} has version {fault['input']!r}, but this release reads version 1. "
-            "Upgrade OpenHail."
-        )
-    where = ".".join(map(str, fault["loc"])) or "the file"
-    raise DataError(
-        f"{path} is damaged ({where}: {fault['msg']}). Run the study again to rewrite it."
-    )
+    return read_stored(Study, Path(folder) / DESIGN_FILE, "design")

@@ -13,6 +13,7 @@ import numba
 import numpy as np
 
 from openhail_core.compiling import direct
+from openhail_core.cores import usable_cores
 from openhail_core.engine.support.pointers import UNCOMPILED, address_of
 from openhail_core.env.kernels import rounds, threads
 from openhail_core.env.kernels.rounds import DONE, LOCK, Board, Round
@@ -25,10 +26,6 @@ _CONFIG: Any = numba.config
 _WORTH_A_THREAD_S = 40e-6  # of one round
 _ROUNDS_TIMED = 32
 _CREWS: weakref.WeakSet["Crew"] = weakref.WeakSet()
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Errand(Generic[Result]):

@@ -23,10 +23,6 @@ _THREADS = "OMP_NUM_THREADS"
 _PR_SET_PDEATHSIG = 1
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class LocalPool:
     """Its workers start when they are needed, and last until it is closed."""
 

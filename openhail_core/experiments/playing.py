@@ -10,10 +10,11 @@ from pathlib import Path
 
 import xxhash
 
+from openhail_core.cores import usable_cores
 from openhail_core.errors import OpenhailError
 from openhail_core.experiments.inputs import RELEASE, Present
 from openhail_core.experiments.journal import Journal
-from openhail_core.experiments.local_pool import LocalPool, usable_cores
+from openhail_core.experiments.local_pool import LocalPool
 from openhail_core.experiments.ray_pool import RayPool
 from openhail_core.experiments.tasks import Outcome, Task
 

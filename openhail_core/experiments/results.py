@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from openhail_core.errors import DataError
 
+Stored = TypeVar("Stored", bound=BaseModel)
 RESULTS_FILE = "results.json"
 
 Row = dict[str, bool | int | float | str | None]
@@ -40,21 +41,25 @@ class Results(BaseModel):
 
 def read_results(folder: str | os.PathLike[str]) -> Results:
     """Read the folder that `openhail experiment` wrote."""
-    path = Path(folder) / RESULTS_FILE
+    return read_stored(Results, Path(folder) / RESULTS_FILE, "experiment")
+
+
+def read_stored(model: type[Stored], path: Path, command: str) -> Stored:
+    """Read a JSON file of version 1, which `openhail COMMAND` wrote into its folder."""
     try:
-        return Results.model_validate_json(path.read_bytes())
+        return model.model_validate_json(path.read_bytes())
     except OSError as error:
         raise DataError(
-            f"{path} cannot be read: {error.strerror}. Name the folder of an experiment."
+            f"{path} cannot be read: {error.strerror}. Name the folder that the {command} wrote."
         ) from None
     except ValidationError as error:
         fault = error.errors()[0]
-        if fault["loc"] == ("version",) and fault["type"] != "missing":
-            raise DataError(
-                f"{path} has version {fault['input']!r}, but this release reads version 1. "
-                "Upgrade OpenHail."
-            ) from None
-        where = ".".join(map(str, fault["loc"])) or "the file"
+    if fault["loc"] == ("version",) and fault["type"] != "missing":
         raise DataError(
-            f"{path} is damaged ({where}: {fault['msg']}). Run the experiment again to rewrite it."
-        ) from None
+            f"{path} has version {fault['input']!r}, but this release reads version 1. "
+            "Upgrade OpenHail."
+        )
+    where = ".".join(map(str, fault["loc"])) or "the file"
+    raise DataError(
+        f"{path} is damaged ({where}: {fault['msg']}). Run the {command} again to rewrite it."
+    )

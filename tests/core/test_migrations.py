@@ -13,6 +13,7 @@ from openhail_core.engine.support.rows import convert
 from openhail_core.schema.codes import ACTIVITIES
 from openhail_core.schema.records import record
 from tests.core.test_snapshots import SCENARIO, at_noon, drive, opened
+from tests.model.test_market import MARKET
 
 MARK = snapshot.fingerprint(SCENARIO)
 
@@ -89,3 +90,17 @@ def test_the_checksums_that_journals_keep_survive_a_new_field_and_a_new_activity
     assert (snapshot.checksum(grown), snapshot.whole_checksum(grown, MARK)) == before
     grown["fleet"]["energy_kwh"][0] += 1e-9
     assert snapshot.checksum(grown) != before[0]
+
+
+def test_a_stored_snapshot_of_version_3_opens_with_its_prices_bookings_and_traffic():
+    env = OpenhailEnv(MARKET | {"horizon": {"end_s": 21_600, "burn_in_s": 3_600}}, "insertion")
+
+    observation = env.restore(
+        gzip.decompress(Path(__file__).with_name("snapshot-version-3.gz").read_bytes())
+    )
+
+    assert set(observation["fare_factors"]) == {1.2}
+    assert observation["bookings"].any() and (observation["V"]["traffic"] != 1).any()
+    while not env.step({})[2]:
+        env.check_state()
+    assert (env.summary().requests_served, env.summary().reward) == (288, pytest.approx(6942.3130))

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any
 
-from openhail_core.env.crew import usable_cores
+from openhail_core.cores import usable_cores
 from openhail_core.env.single import OpenhailEnv
 from openhail_core.errors import OpenhailError, SnapshotError
 from openhail_core.sampling.checkpoints import checkpoints
