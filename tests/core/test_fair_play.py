@@ -13,7 +13,9 @@ from openhail_core.experiments.tasks import Task, perform
 from openhail_core.simulation import play
 
 SHORT = {"horizon": {"start_s": 18_000, "end_s": 21_600}}
-BATCHES = SHORT | {"decisions": {"on_request": False, "on_drop_off": False, "clock_s": 300}}
+BATCHES = SHORT | {
+    "decisions": {"on_request": False, "on_drop_off": False, "clock_s": 300, "request_slots": 1}
+}
 WAYS = [
     simulate,
     record,
