@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from openhail_core.errors import ScenarioError
-from openhail_core.scenario.locating import zone_or_nearest
 from openhail_core.scenario.settings import Scenario
 from openhail_core.scenario.zones import Zones
 from openhail_core.schema.codes import NONE
@@ -61,7 +60,7 @@ class ExtraInfo:
                 self._zone = state.riders["zone"]
             else:
                 origins_km = np.column_stack([requests["origin_x_km"], requests["origin_y_km"]])
-                self._zone = zone_or_nearest(self._zones, origins_km)
+                self._zone = self._episode.scenario.geography.nearest_zone_of(origins_km)
             self._priced_out = np.zeros(len(self._zones.ids), np.int64)
             self._is_counted_lost = np.zeros(len(requests), bool)
             self._issued = self._settled = 0
