@@ -6,7 +6,6 @@ import numpy as np
 
 from openhail_core.env.extra_info import require_zones
 from openhail_core.errors import ScenarioError
-from openhail_core.scenario.locating import zone_or_nearest
 from openhail_core.scenario.settings import Scenario
 from openhail_core.schema.batching import check_count
 
@@ -38,6 +37,8 @@ class Zoning:
 
     def zone_of(self, points_km: np.ndarray) -> np.ndarray:
         """Return the zone of each of (n, 2) points."""
+        from openhail_core.scenario.locating import zone_or_nearest  # loads Numba, if it is here
+
         return self.of_city_zone[zone_or_nearest(self._city, np.asarray(points_km, float))]
 
     def total(self, by_city_zone: np.ndarray) -> np.ndarray:
