@@ -52,7 +52,7 @@ def test_a_tick_at_their_instant_comes_once(start):
 
 
 def test_a_batch_counts_those_that_find_no_slot(start):
-    episode = start(**THREE, decisions=BATCHES)
+    episode = start(**THREE, decisions=BATCHES | {"request_slots": 1})
 
     assert on_show(episode.step().shows(time=200, requests_added=3)) == [3]
     episode.totals(requests_lost=2, requests_lost_unseen=2)

@@ -194,10 +194,11 @@ def test_without_seats_the_server_refuses_routes_costs_and_the_dispatcher(server
 
 def test_openapi_describes_routes_and_every_field_of_the_observation(server):
     schemas = server.http.get("/openapi.json").json()["components"]["schemas"]
-    groups = {"": "Observation", "request": "Requests", "chargers": "Chargers"}
-    groups |= {"V": "Vehicles", "stops": "Stops"}
     for group, _, name in (path.rpartition(".") for path in PATHS):
-        assert name in schemas[groups[group]]["properties"]
+        fields = schemas["Observation"]["properties"]
+        if group:
+            fields = schemas[fields[group]["$ref"].rpartition("/")[2]]["properties"]
+        assert name in fields
     assert "routes" in schemas["Action"]["properties"]
 
 
