@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from openhail_core import make_controller
+from openhail_core import Scored, make_controller
 from openhail_core.controllers.preparing import seed_for
 
 # A user's controller gets a seed derived from the episode's. These act by episode.
@@ -14,6 +14,10 @@ EPISODE_OF = {seed_for("mine:policy", episode): episode for episode in range(100
 
 def name_of(function):
     return f"{__name__}:{function.__name__}"
+
+
+def scored(scenario):
+    return Scored(scenario, ride=lambda candidate: candidate.reward)
 
 
 def raises_on_seed_2(scenario, seed):

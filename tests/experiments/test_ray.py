@@ -16,7 +16,10 @@ def test_two_nodes_give_the_rows_of_a_local_run(tmp_path):
     (nodes := tmp_path / "nodes").mkdir()
     config = {
         "scenario": SMALL,
-        "controllers": ["nearest", "random", controllers.name_of(controllers.raises_on_seed_2)],
+        "controllers": [
+            *("nearest", "random", controllers.name_of(controllers.raises_on_seed_2)),
+            controllers.name_of(controllers.scored),
+        ],
         "seeds": [1, 2],
         "vary": {"fleet.vehicles": [4, 8]},
         "bound": True,
@@ -35,7 +38,7 @@ def test_two_nodes_give_the_rows_of_a_local_run(tmp_path):
 
     rows = [row for row in read_results(tmp_path / "out").rows if row["controller"] != "witness"]
     assert without_times(rows) == without_times(local.rows)
-    assert [row["status"] for row in rows].count("ok") == 10
+    assert [row["status"] for row in rows].count("ok") == 14
     assert len(list(nodes.iterdir())) == 2
 
 
