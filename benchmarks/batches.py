@@ -64,12 +64,15 @@ def serial_shares(count: int = 512) -> tuple[float, float]:
     return (callers_s + sampling.calls * fixed_sampling_s()) / step.cpu_s, callers_s / step.cpu_s
 
 
-def speedups(count: int, steps: int) -> dict[int | None, float]:
-    """Wall speed over one thread's: on two threads, on all cores, and by default."""
+def speedups(count: int, repeats: int) -> dict[int | None, float]:
+    """Wall speed over one thread's: on two threads, on all cores, and by default.
+
+    It takes a whole day, since threads also sample the next day's episodes.
+    """
     batches = {n: batch("manhattan-100", count, n) for n in (1, 2, usable_cores(), None)}
     runs = [
-        {n: choices_per_s(envs, steps, time.perf_counter) for n, envs in batches.items()}
-        for _ in range(3)
+        {n: choices_per_s(envs, DAY_OF_100, time.perf_counter) for n, envs in batches.items()}
+        for _ in range(repeats)
     ]
     return {n: median(run[n] / run[1] for run in runs) for n in batches}
 
@@ -134,8 +137,8 @@ def add_rows(tables: Tables) -> None:
     tables.ratio(
         "Memory of tables(), 20,000 vehicles over 2,000", large_bytes / small_bytes, "12 ×"
     )
-    for count, steps in ((16, 3000), (256, DAY_OF_100), (2048, 400)):
-        for threads, ratio in speedups(count, steps).items():
+    for count, repeats in ((16, 3), (256, 3), (2048, 1)):
+        for threads, ratio in speedups(count, repeats).items():
             goals = ("1.7 ×", "1.9 ×") if threads == 2 and count > 16 else ()
             if threads != 1:
                 on = f"{threads} threads" if threads else "the default threads"

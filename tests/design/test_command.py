@@ -18,6 +18,7 @@ from openhail_core.design.figures import NAMES
 from openhail_core.design.report import render
 from openhail_core.design.results import read_design
 from openhail_core.design.runner import run_design
+from tests.experiments import ray_cluster
 
 OPENHAIL = Path(sys.executable).with_name("openhail")
 STUDY = {
@@ -93,6 +94,13 @@ def test_the_table_and_the_report_tell_of_the_whole_search(done):
     more, less = (change.differences["service_rate"].mean for change in study.changes[:2])
     assert less < 0 < more
     assert [change.label for change in study.changes[2:]] == ["One post more", "One post less"]
+
+
+def test_a_ray_cluster_finds_the_same_design(done, tmp_path):
+    with ray_cluster.running() as (address, environment):
+        subprocess.run([*command(tmp_path), "--ray", address], check=True, env=environment)
+
+    assert read_design(tmp_path / "out").tried == read_design(done[0]).tried
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
