@@ -206,18 +206,3 @@ def _overlay(info: Mapping[str, Any], other: Mapping[str, Any], rows: np.ndarray
             _overlay(info[key], values, rows)
         else:
             info[key][rows] = values[rows]
-
-
-def final_infos(finals: Sequence[tuple[Any, Mapping[str, Any]] | None]) -> dict[str, Any]:
-    """The keys that same-step autoreset adds, from each ended member's observation and info."""
-    ended = np.array([final is not None for final in finals])
-    if not ended.any():
-        return {}
-    observations = np.full(len(finals), None, object)
-    observations[:] = [final and final[0] for final in finals]
-    return {
-        "final_obs": observations,
-        "_final_obs": ended,
-        "final_info": stack_infos([final and final[1] for final in finals]),
-        "_final_info": ended.copy(),
-    }
