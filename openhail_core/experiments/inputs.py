@@ -6,6 +6,7 @@ Each input has a name, such as `module mine/policy.py`, and a fingerprint of its
 import ast
 import contextlib
 import functools
+import hashlib
 import importlib.util
 import os
 import sys
@@ -211,11 +212,8 @@ _distributions = functools.cache(metadata.packages_distributions)
 
 
 def _digest(path: Path) -> str:
-    digest = xxhash.xxh3_64()
     try:
         with path.open("rb") as file:
-            while block := file.read(2**20):
-                digest.update(block)
+            return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
     except OSError:
         return _ABSENT
-    return digest.hexdigest()
