@@ -1,8 +1,6 @@
 """A design study's keys, and the file that holds them."""
 
-import os
 from collections.abc import Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,11 +9,15 @@ from pydantic import Field, ValidationError, field_validator
 from openhail_core.design.figures import Costs, Limits, check_figure
 from openhail_core.errors import ScenarioError
 from openhail_core.experiments.config import Entrant, Keys, explain
+from openhail_core.experiments.config_files import ConfigFiles, ConfigSource
 from openhail_core.scenario import quantities as q
-from openhail_core.scenario.files import read_typed_file
 from openhail_core.scenario.spelling import SCENARIO_TEXT_KEYS, Dialect
 
-StudySource = str | os.PathLike[str] | Mapping[str, Any]
+_DIALECT = Dialect(
+    SCENARIO_TEXT_KEYS | {"label", "scenario", "controller"},
+    lambda key: len(key) > 2 and key[:2] == ("controller", "options"),
+)
+_FILES = ConfigFiles("study", "designs", _DIALECT, "choose: {fleet.vehicles: [50, 80]}")
 
 
 class Config(Keys):
@@ -48,17 +50,12 @@ class Config(Keys):
 
 
 def bundled_studies() -> dict[str, Path]:
-    folder = Path(str(resources.files("openhail_configs"))) / "designs"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return _FILES.bundled()
 
 
-def load_config(source: StudySource, changes: Mapping[str, Any]) -> tuple[Config, Path]:
+def load_config(source: ConfigSource, changes: Mapping[str, Any]) -> tuple[Config, Path]:
     """Return the study with some keys replaced, and the folder where its paths start."""
-    if isinstance(source, Mapping):
-        keys, folder = dict(source), Path.cwd()
-    else:
-        path = bundled_studies().get(str(source), Path(source).expanduser())
-        keys, folder = {"name": path.stem} | _read_keys(path), path.resolve().parent
+    keys, folder = _FILES.load(source)
     try:
         config = Config.model_validate(keys | dict(changes))
     except ValidationError as error:
@@ -75,21 +72,3 @@ def load_config(source: StudySource, changes: Mapping[str, Any]) -> tuple[Config
         check_figure("require", figure)
         limits.check(figure)
     return config, folder
-
-
-def _read_keys(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        raise ScenarioError(
-            f"{path} is neither a file nor a bundled study. "
-            f"Choose from: {', '.join(bundled_studies())}."
-        )
-    dialect = Dialect(
-        SCENARIO_TEXT_KEYS | {"label", "scenario", "controller"},
-        lambda key: len(key) > 2 and key[:2] == ("controller", "options"),
-    )
-    keys = read_typed_file(path, dialect, ScenarioError)
-    if not isinstance(keys, dict):
-        raise ScenarioError(
-            f"{path} holds no keys. Start it with: choose: {{fleet.vehicles: [50, 80]}}"
-        )
-    return keys

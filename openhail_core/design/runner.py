@@ -12,7 +12,7 @@ import yaml
 import openhail_core
 from openhail_core.controllers.registry import resolve_controller
 from openhail_core.design.concluding import conclude
-from openhail_core.design.config import Config, StudySource, load_config
+from openhail_core.design.config import Config, load_config
 from openhail_core.design.confirming import confirm, play_changes
 from openhail_core.design.judging import Judge
 from openhail_core.design.report import render
@@ -22,9 +22,11 @@ from openhail_core.design.space import Space
 from openhail_core.design.wording import spell_choice
 from openhail_core.errors import DataError, ScenarioError
 from openhail_core.experiments import tables
+from openhail_core.experiments.config_files import ConfigSource
 from openhail_core.experiments.playing import Player, keep_earlier
 from openhail_core.experiments.results import Row
 from openhail_core.experiments.tasks import Outcome, Task, look_in
+from openhail_core.learning.settings import FIRST_TRAINING_SEED
 from openhail_core.scenario.settings import Scenario
 from openhail_core.writing import replacing
 
@@ -32,11 +34,11 @@ from openhail_core.writing import replacing
 Progress = Callable[[str, int, int], object]
 
 _WRITTEN = (DESIGN_FILE, "best.yaml", "closest.yaml", "designs.csv", "report.html")
-_FIRST_SEED, _SEEDS_A_STUDY = 2**32, 10**6
+_SEEDS_A_STUDY = 10**6
 
 
 def run_design(
-    source: StudySource,
+    source: ConfigSource,
     out: str | os.PathLike[str],
     *,
     workers: int | None = None,
@@ -56,7 +58,7 @@ def run_design(
     _check_controller(config, space.scenario(space.middle), import_paths)
     with contextlib.closing(Player(folder, workers, ray_address)) as player:
         performer = _Performer(player, progress or (lambda *_: None), notify)
-        first_seed = _FIRST_SEED + _SEEDS_A_STUDY * config.seed
+        first_seed = FIRST_TRAINING_SEED + _SEEDS_A_STUDY * config.seed
         search = Search(Judge(config, space, import_paths, performer, first_seed))
         performer.budget = search.budget
         search.run()

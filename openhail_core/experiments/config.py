@@ -1,11 +1,9 @@
 """An experiment's keys, and the file that holds them."""
 
 import difflib
-import os
 import reprlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,12 +11,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic_core import to_jsonable_python
 
 from openhail_core.errors import ScenarioError
+from openhail_core.experiments.config_files import ConfigFiles, ConfigSource
 from openhail_core.scenario import quantities as q
-from openhail_core.scenario.files import read_typed_file
 from openhail_core.scenario.settings import Scenario
 from openhail_core.scenario.spelling import SCENARIO_TEXT_KEYS, Dialect, KeyPath
 
-ExperimentSource = str | os.PathLike[str] | Mapping[str, Any]
 MOST_EPISODES = 200_000
 _TEXT_KEYS = SCENARIO_TEXT_KEYS | {"label", "baseline", "scenario", "controllers"}
 Seed = Annotated[int, Field(ge=0, lt=2**63), q.NOT_A_FLAG]
@@ -83,17 +80,12 @@ class Config(Keys):
 
 
 def bundled_experiments() -> dict[str, Path]:
-    folder = Path(str(resources.files("openhail_configs"))) / "experiments"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return _FILES.bundled()
 
 
-def load_config(source: ExperimentSource, changes: Mapping[str, Any]) -> tuple[Config, Path]:
+def load_config(source: ConfigSource, changes: Mapping[str, Any]) -> tuple[Config, Path]:
     """Return the experiment with some keys replaced, and the folder where its paths start."""
-    if isinstance(source, Mapping):
-        keys, folder = dict(source), Path.cwd()
-    else:
-        path = bundled_experiments().get(str(source), Path(source).expanduser())
-        keys, folder = {"name": path.stem} | _read_keys(path), path.resolve().parent
+    keys, folder = _FILES.load(source)
     if (base := keys.pop("extends", None)) is not None:
         keys = _bundled_keys(base) | keys
     try:
@@ -123,7 +115,7 @@ def _bundled_keys(name: Any) -> dict[str, Any]:
             f"extends is {reprlib.repr(name)}, which is not a bundled experiment. Choose from: "
             f"{', '.join(bundled_experiments())}. A scenario goes under the key scenario."
         )
-    keys = _read_keys(bundled_experiments()[name])
+    keys = _FILES.read(bundled_experiments()[name])
     base = keys.pop("extends", None)
     return (_bundled_keys(base) if base else {}) | keys
 
@@ -140,17 +132,9 @@ def _is_own_word(path: KeyPath) -> bool:
     return False
 
 
-def _read_keys(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        raise ScenarioError(
-            f"{path} is neither a file nor a bundled experiment. "
-            f"Choose from: {', '.join(bundled_experiments())}."
-        )
-    dialect = Dialect(_TEXT_KEYS, _is_own_word)
-    keys = read_typed_file(path, dialect, ScenarioError)
-    if not isinstance(keys, dict):
-        raise ScenarioError(f"{path} holds no keys. Start it with: controllers: [nearest, random]")
-    return keys
+_FILES = ConfigFiles(
+    "experiment", "experiments", Dialect(_TEXT_KEYS, _is_own_word), "controllers: [nearest, random]"
+)
 
 
 def explain(

@@ -11,7 +11,8 @@ from typing import Any
 import openhail_core
 from openhail_core.errors import DataError
 from openhail_core.experiments import rows, tables
-from openhail_core.experiments.config import Config, Entrant, ExperimentSource, load_config
+from openhail_core.experiments.config import Config, Entrant, load_config
+from openhail_core.experiments.config_files import ConfigSource
 from openhail_core.experiments.playing import Player, keep_earlier
 from openhail_core.experiments.report import write_report
 from openhail_core.experiments.results import RESULTS_FILE, Results, Variation, read_results
@@ -35,7 +36,7 @@ Progress = Callable[[int, int, int], object]
 
 
 def run_experiment(
-    source: ExperimentSource,
+    source: ConfigSource,
     out: str | os.PathLike[str],
     *,
     workers: int | None = None,

@@ -20,12 +20,13 @@ from openhail_core.controllers.adp.scores import HOUR_S, LEVELS, STEP_S, Data, V
 from openhail_core.controllers.planning.checkpoint import Point
 from openhail_core.errors import LostUnseenWarning
 from openhail_core.learning.curve import write_curve
+from openhail_core.learning.settings import FIRST_TRAINING_SEED
 from openhail_core.learning.values import ValueFit
 from openhail_core.writing import replacing
 
 ITERATIONS = 8
 _DAYS_A_FIT = 8
-_FIRST_SEED, _SEEDS_A_RUN = 2**32, 2**20
+_SEEDS_A_RUN = 2**20
 _USUAL_RIDE_KM, _LOW_SOC, _FADE_S = 3.5, 0.15, 4 * HOUR_S
 _CHOICES_A_VEHICLE_HOUR = 15
 _FLAT = 0.004  # of the reward: a smaller loss on both sides of a number is taken for noise
@@ -78,7 +79,7 @@ class AdpTraining:
         self.searched, self.episodes, self.curve = Searched(), 0, list[Point]()
         self.decisions = 0  # to which the tables were fitted
         self.rule = "insertion" if scenario.pools else "nearest"
-        self._seed = _FIRST_SEED + seed * _SEEDS_A_RUN
+        self._seed = FIRST_TRAINING_SEED + seed * _SEEDS_A_RUN
 
     def run(self, iterations: int, show: Callable[[Point], object]) -> None:
         """The values and the curve are written after each iteration."""
