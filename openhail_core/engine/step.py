@@ -132,7 +132,7 @@ def step(
             if not is_given:
                 return _no_step(control["fault"]["kind"])
             if len(state.logs.decisions):
-                acting.log_decisions(world, state)
+                acting.log_decisions(world, state, matching)
             if agents_turn:
                 ordered = buffer.changed
                 asked_s = _carry_out_agents_orders(world, state, reposition, ordered, asked_s)

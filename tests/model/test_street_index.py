@@ -1,9 +1,9 @@
-"""On streets, the lists of vehicles by node change no result: they equal a scan of the fleet."""
+"""The indexes, above all the lists by node, change no result: they equal a scan of the fleet."""
 
 import numpy as np
 import pytest
 
-from openhail_core import load_scenario, simulate
+from openhail_core import OpenhailEnv, assignment_mask, load_scenario, make_controller, simulate
 from openhail_core.engine.index import node_lists
 from openhail_core.routing import nearby
 from tests.model.cities import city_with_streets
@@ -58,3 +58,38 @@ def test_the_lists_by_node_give_the_scans_episode(seed, monkeypatch):
 
     assert by_node.to_dict() == by_scan.to_dict()
     assert by_node.requests_served > 10
+
+
+@pytest.mark.parametrize("streets", [True, False])
+@pytest.mark.parametrize("seed", [0, 1, 4, 5, 8, 20])
+def test_a_losss_reason_is_what_the_mask_says_after_the_assignments(seed, streets):
+    town = crowded_town(seed)
+    plane = {"travel": {"streets": False, "time_factor_by_time": None}}
+    scenario = town if streets else load_scenario({"extends": town, **plane})
+    env, nearest = OpenhailEnv(scenario), make_controller("nearest", scenario)
+    env.start_log()
+    observation, expected, done = env.reset(seed=0)[0], [], False
+    nobody, random = scenario.fleet.vehicles, np.random.RandomState(seed)
+    reasons = ["served", "declined", "nobody_with_charge", "nobody_in_reach"]
+    while not done:
+        seen, (serve, reposition, _) = observation, nearest(observation)
+        serve = np.where(random.rand(len(serve)) < 0.3, nobody, serve)
+        observation, _, *ends, _ = env.step((serve, reposition * 0, -1.0))
+        done, rows = any(ends), np.flatnonzero(seen["request"]["distance_km"] >= 0)
+        # An assigned vehicle is next seen as it will be at its drop-off, unless that has passed.
+        taken, after = serve[serve < nobody], observation["V"]
+        if not (after["time"][taken] > observation["time"]).all():
+            expected += [None] * len(rows)
+            continue
+        for name in {"loc", "node", "time", "Q"} & set(after):
+            seen["V"][name][taken] = after[name][taken]
+        able = assignment_mask(seen, scenario)[:, :-1].any(axis=1)
+        seen["V"]["Q"][:] = 1e9
+        near = assignment_mask(seen, scenario)[:, :-1].any(axis=1)
+        expected += [reasons[np.argmax([serve[r] < nobody, able[r], near[r], 1])] for r in rows]
+
+    outcomes = env.log().tables()["requests"]["outcome"]
+    outcomes = outcomes[outcomes != "never_shown"]
+    pairs = [pair for pair in zip(outcomes, expected, strict=True) if pair[1]]
+    assert [logged for logged, _ in pairs] == [reason for _, reason in pairs]
+    assert {"declined", "nobody_with_charge"} <= {reason for _, reason in pairs}

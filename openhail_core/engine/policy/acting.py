@@ -75,12 +75,12 @@ def _pooled_moves(tours: Tours, world: World, state: State, agents_turn: bool) -
 
 
 @inlined
-def _single_reason(tours: None, world: World, state: State, row: int) -> int:
-    return reason_for_loss(world, state, row)
+def _single_reason(tours: None, world: World, state: State, matching: Matching, row: int) -> int:
+    return reason_for_loss(world, state, matching, row)
 
 
 @inlined
-def _pooled_reason(tours: Tours, world: World, state: State, row: int) -> int:
+def _pooled_reason(tours: Tours, world: World, state: State, matching: Matching, row: int) -> int:
     return pooled_rides.reason_for_loss(world, state, row)
 
 
@@ -101,10 +101,10 @@ def order_moves_by_rule(tours: Any, world: World, state: State, agents_turn: boo
 
 
 @kernel
-def log_decisions(world: World, state: State) -> None:
+def log_decisions(world: World, state: State, matching: Matching) -> None:
     """Call it after an action's assignments. A request that is kept is judged again later."""
     for row in range(state.tally[0]["waiting"]):
         decision = state.logs.decisions[state.slots[row]]
         decision["outcome"], decision["decided_s"] = codes.SERVED, state.tally[0]["now_s"]
         if state.serve[row] == len(state.fleet):
-            decision["outcome"] = _reason_for_loss(state.tours, world, state, row)
+            decision["outcome"] = _reason_for_loss(state.tours, world, state, matching, row)
