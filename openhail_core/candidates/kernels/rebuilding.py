@@ -6,13 +6,10 @@ import numpy as np
 
 from openhail_core.compiling import entry
 from openhail_core.engine.model.codes import has_end, is_driving_to_location
-from openhail_core.engine.model.pricing import fare
-from openhail_core.engine.model.requests import open_ride
 from openhail_core.engine.model.stops import leaves_s
-from openhail_core.engine.policy.reconstruction import read_place, read_point
+from openhail_core.engine.policy.reconstruction import read_instant, read_place
 from openhail_core.engine.state.buffer import ObservationBuffer
 from openhail_core.engine.state.derived import State
-from openhail_core.engine.support import work_lists
 from openhail_core.engine.travel import seam
 from openhail_core.engine.world import World
 from openhail_core.schema.codes import NONE
@@ -23,34 +20,12 @@ _SAME_EFFORT = 1e-6
 @entry
 def rebuild(world: World, state: State, buffer: ObservationBuffer) -> None:
     """Fill the stored part, for `begin`. Each job starts anew where the vehicle is next free."""
-    travel, tally, at = world.travel, state.tally[0], buffer.offsets[0]
-    floats, integers = buffer.floats, buffer.integers
-    now_s = tally["now_s"] = floats[at["time"]]
-    for which in range(len(state.lists)):
-        work_lists.clear(state.lists, which)
+    travel, at, floats, integers = world.travel, buffer.offsets[0], buffer.floats, buffer.integers
+    now_s = read_instant(world, state, buffer)
     for site in state.locations:
         site["occupancy"], site["queue"], site["load_kw"], site["unsettled"] = 0, 0, 0.0, False
-
     # Any row serves as the ride of a busy vehicle, since `activities` say what it is doing.
-    tally["waiting"], state.rides[0]["previous"] = 0, NONE
-    for row in range(len(state.slots)):
-        request = state.requests[row]
-        request["time_s"] = floats[at["request.time"] + row]
-        request["distance_km"] = floats[at["request.distance_km"] + row]
-        if request["distance_km"] < 0.0:
-            break
-        request["origin_x_km"], request["origin_y_km"] = read_point(floats, at["request.orig"], row)
-        end_km = read_point(floats, at["request.dest"], row)
-        request["destination_x_km"], request["destination_y_km"] = end_km
-        seam.snap_request(travel, request)
-        if at["request.party"] != NONE:
-            state.riders[row]["party"] = integers[at["request.party"] + row]
-        state.slots[row], tally["waiting"] = row, row + 1
-        factor = (
-            1.0 if at["request.fare_factor"] == NONE else floats[at["request.fare_factor"] + row]
-        )
-        open_ride(state.rides[row], factor * fare(world.parameters[0], request))
-
+    state.rides[0]["previous"] = NONE
     for vehicle in range(len(state.fleet)):
         car, links = state.fleet[vehicle], state.links[vehicle]
         car["job"] = integers[at["V.type"] + vehicle]

@@ -35,35 +35,16 @@ def reconstruct(world: World, state: State, buffer: ObservationBuffer) -> None:
     """The locations' capacities are the caller's to set. Any numbers at all are safe."""
     travel, tally, at = world.travel, state.tally[0], buffer.offsets[0]
     floats, integers = buffer.floats, buffer.integers
-    now_s = tally["now_s"] = floats[at["time"]]
-    for which in range(len(state.lists)):
-        work_lists.clear(state.lists, which)
+    now_s, tally["issued"] = read_instant(world, state, buffer), len(state.requests)
     for location in state.locations:
         location["first"], location["last"], location["unsettled"] = NONE, NONE, False
-
-    tally["waiting"], tally["issued"] = 0, len(state.requests)
-    for row in range(len(state.slots)):
+    for row in range(tally["waiting"]):
         request = state.requests[row]
-        request["time_s"], request["distance_km"] = (
-            floats[at["request.time"] + row],
-            floats[at["request.distance_km"] + row],
-        )
-        if not request["distance_km"] >= 0.0:
-            break
-        request["origin_x_km"], request["origin_y_km"] = read_point(floats, at["request.orig"], row)
-        request["destination_x_km"], request["destination_y_km"] = read_point(
-            floats, at["request.dest"], row
-        )
-        seam.snap_request(travel, request)
-        state.riders[row]["party"] = max(integers[at["request.party"] + row], 1)
         wanted_s = _shown(floats, at["request.wanted_time"], row, request["time_s"])
         request["early_s"] = wanted_s - request["time_s"]
         # The observation does not say who has booked, but only they want a later time.
         state.riders[row]["booked"] = request["early_s"] > 0.0
         state.tours.ids[row] = integers[at["request.id"] + row]
-        factor = _shown(floats, at["request.fare_factor"], row, 1.0)
-        open_ride(state.rides[row], factor * fare(world.parameters[0], request))
-        state.slots[row], tally["waiting"] = row, row + 1
 
     most, low_soc = state.tours.stops.shape[1], state.control[0]["autopilot"]["watch_soc"]
     for vehicle in range(len(state.fleet)):
@@ -116,6 +97,31 @@ def reconstruct(world: World, state: State, buffer: ObservationBuffer) -> None:
 
 
 @inlined
+def read_instant(world: World, state: State, buffer: ObservationBuffer) -> float:
+    """Take over the requests on show and the time, which it returns, and empty the work lists."""
+    tally, at, floats = state.tally[0], buffer.offsets[0], buffer.floats
+    tally["now_s"], tally["waiting"] = floats[at["time"]], 0
+    for which in range(len(state.lists)):
+        work_lists.clear(state.lists, which)
+    for row in range(len(state.slots)):
+        request = state.requests[row]
+        request["time_s"] = floats[at["request.time"] + row]
+        request["distance_km"] = floats[at["request.distance_km"] + row]
+        if not request["distance_km"] >= 0.0:
+            break
+        request["origin_x_km"], request["origin_y_km"] = _point(floats, at["request.orig"], row)
+        end_km = _point(floats, at["request.dest"], row)
+        request["destination_x_km"], request["destination_y_km"] = end_km
+        seam.snap_request(world.travel, request)
+        if at["request.party"] != NONE:
+            state.riders[row]["party"] = max(buffer.integers[at["request.party"] + row], 1)
+        factor = _shown(floats, at["request.fare_factor"], row, 1.0)
+        open_ride(state.rides[row], factor * fare(world.parameters[0], request))
+        state.slots[row], tally["waiting"] = row, row + 1
+    return tally["now_s"]
+
+
+@inlined
 def _rebuild_parties(world: World, state: State, buffer: ObservationBuffer, vehicle: int) -> None:
     """Those who wait get their whole request, so that they can be re-assigned."""
     parameters, at, ids = world.parameters[0], buffer.offsets[0], state.tours.ids
@@ -155,7 +161,7 @@ def _shown(floats: np.ndarray, offset: int, index: int, otherwise: float) -> flo
 
 
 @inlined
-def read_point(floats: np.ndarray, offset: int, index: int) -> tuple[float, float]:
+def _point(floats: np.ndarray, offset: int, index: int) -> tuple[float, float]:
     return floats[offset + 2 * index], floats[offset + 2 * index + 1]
 
 
@@ -163,7 +169,7 @@ def read_point(floats: np.ndarray, offset: int, index: int) -> tuple[float, floa
 def read_place(
     travel: Travel, buffer: ObservationBuffer, points: int, nodes: int, index: int
 ) -> Place:
-    x_km, y_km = read_point(buffer.floats, points, index)
+    x_km, y_km = _point(buffer.floats, points, index)
     return seam.observed_place(
         travel, x_km, y_km, buffer.integers[max(nodes, 0) + index * (nodes >= 0)]
     )
