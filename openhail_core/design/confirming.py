@@ -78,22 +78,37 @@ def meets(trial: Trial) -> bool:
 def play_changes(judge: Judge, design: Design) -> dict[str, Trial]:
     """Return the designs next to this one, played on its first seeds, by what they change."""
     scenario, own = judge.space.scenario(design), judge.trials[design]
-    posts = tuple(scenario.layout.posts.tolist())
+    posts, vehicles = (
+        tuple(scenario.layout.posts.tolist()),
+        _telling_change(scenario.fleet.vehicles),
+    )
+    sites = sorted(sites_of(posts), key=lambda site: own.mean(f"site_{site}_use"))
+    count = min(_telling_change(sum(posts)), max(len(sites), 1))
+    # Where a new site is dear, the busiest ones may be the better places.
+    if sites and (judge.config.costs_per_day.site or count > 1 or all(posts)):
+        more = changed(posts, *((site, 1) for site in sites[-count:]))
+    else:
+        more = judge.space.placer_for(scenario).with_new_site(posts)
     changes = {
-        "One vehicle more": design._replace(extra_vehicles=1),
-        "One vehicle less": design._replace(extra_vehicles=-1),
-        "One post more": design._replace(
-            posts=judge.space.placer_for(scenario).with_new_site(posts)
-        ),
+        f"{_counted(vehicles, 'vehicle')} more": design._replace(extra_vehicles=vehicles),
+        f"{_counted(vehicles, 'vehicle')} less": design._replace(extra_vehicles=-vehicles),
+        f"{_counted(count, 'post')} more": design._replace(posts=more),
     }
-    if sites := sorted(sites_of(posts), key=lambda site: own.mean(f"site_{site}_use")):
-        changes["One post less"] = design._replace(posts=changed(posts, (sites[0], -1)))
-        # Where a new site is dear, the busiest one may be the better place.
-        if judge.config.costs_per_day.site:
-            changes["One post more"] = design._replace(posts=changed(posts, (sites[-1], 1)))
+    if sites:
+        fewer = changed(posts, *((site, -1) for site in sites[:count]))
+        changes[f"{_counted(count, 'post')} less"] = design._replace(posts=fewer)
     judge.play(changes.values(), min(first_seeds(judge), 10), own.burn_in_days)
     trials = {name: judge.trials[each] for name, each in changes.items()}
     return {name: trial for name, trial in trials.items() if not trial.error}
+
+
+def _telling_change(count: int) -> int:
+    """One, or in a large design a hundredth, since one among thousands is lost in the noise."""
+    return max(count // 100, 1)
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"One {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
 def _play_until_clear(judge: Judge, design: Design, burn_in_days: int, most: int) -> Trial:

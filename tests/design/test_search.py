@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from openhail_core.design.config import load_config
-from openhail_core.design.confirming import confirm, meets
+from openhail_core.design.confirming import confirm, meets, play_changes
 from openhail_core.design.judging import Judge
 from openhail_core.design.plots import frontier
 from openhail_core.design.search import Search
@@ -122,3 +122,23 @@ def test_the_frontier_holds_the_designs_that_none_beats():
     costs, services = np.array([3, 1, 2, 2.5, 4]), np.array([0.9, 0.5, 0.8, 0.7, 0.9])
 
     assert frontier(costs, services).tolist() == [1, 2, 0]
+
+
+def test_a_large_design_is_changed_by_a_hundredth():
+    def uses(figures, keys, seed):
+        figures |= {f"site_{site}_use": 0.1 * site for site in range(4)}
+
+    choose = {"fleet.vehicles": [450], "fleet.battery_kwh": [20], "posts": [230]}
+    search = searched(uses, choose=choose)[2]
+    design = search.champion()._replace(posts=(50, 60, 60, 60))
+    search.judge.play([design], 1)
+
+    changes = play_changes(search.judge, design)
+
+    sizes = {label: (t.assets.vehicles, t.assets.posts) for label, t in changes.items()}
+    assert sizes == {
+        "4 vehicles more": (454, 230),
+        "4 vehicles less": (446, 230),
+        "2 posts more": (450, 232),
+        "2 posts less": (450, 228),
+    }
