@@ -173,16 +173,32 @@ def _as_they_are(rows: np.ndarray) -> np.ndarray:
 
 def _read_names(function: Any) -> Iterator[tuple[str, Any]]:
     """The globals and enclosed variables that a function reads, its inner functions included."""
-    codes = [function.__code__]
-    for code in codes:
-        codes += [each for each in code.co_consts if inspect.iscode(each)]
-        yield from (
-            (name, function.__globals__[name])
-            for name in code.co_names
-            if name in function.__globals__
-        )
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        yield name, cell.cell_contents
+    codes, code = [function.__code__], function.__code__
+    for outer in codes:
+        codes += [each for each in outer.co_consts if inspect.iscode(each)]
+    names = [*dict.fromkeys(name for each in codes for name in each.co_names)]
+    read = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        read[name] = cell.cell_contents
+    for name, value in read.items():
+        yield name, _excerpt(value, names)
+
+
+class _Excerpt(types.ModuleType):
+    """The part of a user's module that a function may read, as in `helpers.price(...)`."""
+
+    def parts(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if not name.startswith("__")}
+
+
+def _excerpt(value: Any, names: list[str], within: tuple[Any, ...] = ()) -> Any:
+    """`within` keeps modules that import each other from leading in a circle."""
+    if not inspect.ismodule(value) or _is_library(value.__name__) or value in within:
+        return value
+    excerpt = _Excerpt(value.__name__)
+    for name in filter(vars(value).__contains__, names):
+        setattr(excerpt, name, _excerpt(getattr(value, name), names, (*within, value)))
+    return excerpt
 
 
 def _own_function(value: Any) -> Any:
@@ -205,9 +221,8 @@ def _key_of(value: Any, seen: set[int]) -> Hashable:
         return value.dtype, value.shape, value.tobytes()
     if isinstance(value, tuple):
         return type(value), tuple(_key_of(each, seen) for each in value)
-    if inspect.ismodule(value) and not _is_library(value.__name__):
-        # A user's settings may be read through their module.
-        return value, repr([each for each in vars(value).values() if isinstance(each, _PLAIN)])
+    if isinstance(value, _Excerpt):
+        return tuple((name, _key_of(part, seen)) for name, part in value.parts().items())
     return (type(value), value) if isinstance(value, Hashable) else id(value)
 
 
@@ -219,13 +234,18 @@ def _with_bounds_checks(function: Any, jit: Any, made: dict[Any, Any]) -> Any:
         copy = types.FunctionType(code, names, function.__name__, function.__defaults__, cells)
         made[function] = jit(boundscheck=True, forceinline=True, no_cpython_wrapper=True)(copy)
         for name, value in _read_names(function):
-            if called := _own_function(value):
-                jitted = _with_bounds_checks(called, jit, made)
-                if name in code.co_freevars:
-                    cells[code.co_freevars.index(name)].cell_contents = jitted
-                else:
-                    names[name] = jitted
+            if name in code.co_freevars:
+                cells[code.co_freevars.index(name)].cell_contents = _jitted(value, jit, made)
+            else:
+                names[name] = _jitted(value, jit, made)
     return made[function]
+
+
+def _jitted(value: Any, jit: Any, made: dict[Any, Any]) -> Any:
+    if isinstance(value, _Excerpt):
+        vars(value).update({name: _jitted(part, jit, made) for name, part in value.parts().items()})
+    called = _own_function(value)
+    return _with_bounds_checks(called, jit, made) if called else value
 
 
 def _cause_of(error: Exception) -> str:

@@ -3,6 +3,7 @@
 import copy
 import math
 import pickle
+import types
 
 import numba
 import numpy as np
@@ -179,6 +180,22 @@ def test_a_function_may_allocate_and_call_plain_helpers():
     made, plain = Scored(SMALL, ride, data=np.full(2, 300.0)), Scored(SMALL, soonest, data=300.0)
 
     assert simulate(SMALL, made) == simulate(SMALL, plain)
+
+
+def test_a_function_may_reach_helpers_and_arrays_through_their_modules():
+    package, helpers = types.ModuleType("package"), types.ModuleType("package.helpers")
+    package.helpers, helpers.package = helpers, package
+    helpers.soonest, helpers.SIGN = lambda candidate: 1e6 - candidate.pickup_s, np.ones(1)
+
+    def ride(candidate):
+        return package.helpers.SIGN[0] * package.helpers.soonest(candidate)
+
+    def served(function):
+        return simulate("manhattan-100", Scored("manhattan-100", function), 1).requests_served
+
+    assert served(ride) == served(None) > 0
+    helpers.SIGN[0] = -1
+    assert served(ride) == 0
 
 
 def test_with_review_s_only_some_ticks_ask_every_free_vehicle():
