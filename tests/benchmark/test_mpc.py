@@ -54,6 +54,29 @@ def test_the_forecast_follows_a_surge_and_forgets_it():
     assert forecast.pickups_per_s(26_000)[zone] < 0.005
 
 
+def test_its_settings_are_options():
+    coarse = make_controller("mpc", MORNING, regions=3, steps=2)
+
+    coarse(OpenhailEnv(MORNING).reset(seed=1)[0])
+
+    assert coarse.plan.vehicle_value.shape == (3, 3)
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        ({"step": 300}, "option step is 300.*step_s"),
+        ({"steps": 0}, "steps is 0.*greater than 0"),
+        ({"regions": 2.5}, "regions is 2.5.*integer"),
+        ({"reach_share": 1.2}, "reach_share is 1.2"),
+        ({"step_s": np.inf}, "step_s is inf"),
+    ],
+)
+def test_a_bad_option_is_named(option, words):
+    with pytest.raises(ScenarioError, match=words):
+        make_controller("mpc", MORNING, **option)
+
+
 def test_mpc_refuses_pooling_by_name():
     with pytest.raises(ScenarioError, match=r"fleet\.seats"):
         make_controller("mpc", "bench-pool-v1")

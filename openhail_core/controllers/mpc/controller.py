@@ -1,9 +1,11 @@
 """Turns the programme's counts and prices into orders for single vehicles."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from openhail_core import (
     Scenario,
@@ -26,11 +28,22 @@ _ORDERED = 1.0  # as a move's score
 
 
 class MpcController:
-    """Plans anew at every step. It remembers requests, so give each env one of its own."""
+    """Plans anew at every step. It remembers requests, so give each env one of its own.
+
+    Any field of `Settings` is an option.
+    """
 
     settings = Settings()
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, **settings: Any) -> None:
+        try:
+            self.settings = dataclasses.replace(self.settings, **settings)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise ScenarioError(
+                f"mpc's option {fault['loc'][0]} is {fault['input']!r}. {fault['msg']}. "
+                f"Its options are {[*vars(self.settings)]}."
+            ) from None
         if np.isfinite(scenario.layout.seats).any():
             raise ScenarioError(
                 "mpc plans for one request a vehicle, but fleet.seats turns pooling on. "

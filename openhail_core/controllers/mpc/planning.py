@@ -5,10 +5,11 @@ fleet, and are there to show when energy will be needed and what it will cost. A
 taken as one.
 """
 
-import dataclasses
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic.dataclasses import dataclass
 from scipy.special import pdtrc
 
 from openhail_core import Scenario
@@ -19,21 +20,24 @@ from .linear import LinearProgramme
 HOUR_S = 3600.0
 
 
-@dataclasses.dataclass(frozen=True)
+_Share = Annotated[float, Field(gt=0, le=1)]
+
+
+@dataclass(frozen=True, config={"extra": "forbid", "allow_inf_nan": False})
 class Settings:
-    regions: int = 16
-    neighbours: int = 5  # the regions to which a vehicle may move in one go
-    step_s: float = 600.0
-    steps: int = 4
-    later_hours: int = 14
-    pickup_share: float = 0.5  # the usual drive to a rider, as a share of the longest wait
-    reach_share: float = 0.9  # of a region's idle vehicles, those that a rider can get
-    busy_share: float = 0.75  # of the fleet's time, the most that rides take in the later hours
-    plugged_share: float = 0.85  # of a post's time, that in which it delivers its power
-    reserve_soc: float = 0.4  # below this mean charge, single batteries start to run out...
-    shortage_price: float = 0.04  # ...at this cost for an hour, as a share of the fares of a kWh
-    low_soc: float = 0.12  # a vehicle charges below this, whatever the plan
-    value_share: float = 0.9  # how far an assignment trusts the plan's prices
+    regions: PositiveInt = 16
+    neighbours: NonNegativeInt = 5  # the regions to which a vehicle may move in one go
+    step_s: PositiveFloat = 600.0
+    steps: PositiveInt = 4
+    later_hours: PositiveInt = 14
+    pickup_share: _Share = 0.5  # the usual drive to a rider, as a share of the longest wait
+    reach_share: _Share = 0.9  # of a region's idle vehicles, those that a rider can get
+    busy_share: _Share = 0.75  # of the fleet's time, the most that rides take in the later hours
+    plugged_share: _Share = 0.85  # of a post's time, that in which it delivers its power
+    reserve_soc: _Share = 0.4  # below this mean charge, single batteries start to run out...
+    shortage_price: NonNegativeFloat = 0.04  # ...at this cost an hour, as a share of a kWh's fares
+    low_soc: _Share = 0.12  # a vehicle charges below this, whatever the plan
+    value_share: NonNegativeFloat = 0.9  # how far an assignment trusts the plan's prices
 
 
 class Fleet(NamedTuple):
