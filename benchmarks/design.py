@@ -2,6 +2,7 @@
 
 python benchmarks/design.py small [SEARCHES]   against every design of a small study
 python benchmarks/design.py example            the example's time, and its design on unseen weeks
+python benchmarks/design.py optuna [SEARCHES]  the example searched by Optuna, if you install that
 """
 
 import contextlib
@@ -10,17 +11,20 @@ import math
 import sys
 import tempfile
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from openhail_core import load_scenario, simulate
+from openhail_core import Scenario, load_scenario, simulate
 from openhail_core.cores import usable_cores
 from openhail_core.design.config import load_config
 from openhail_core.design.judging import Judge
 from openhail_core.design.runner import run_design
 from openhail_core.design.space import Design, Space
+from openhail_core.experiments.config_files import ConfigSource
 from openhail_core.experiments.local_pool import LocalPool
 from openhail_core.experiments.statistics import mean_interval
 from openhail_core.experiments.tasks import Outcome, Task
+from openhail_core.learning.settings import FIRST_TRAINING_SEED
 
 SMALL = {
     "scenario": {
@@ -39,18 +43,24 @@ SMALL = {
     "require": {"service_rate": {"at_least": 0.9}},
 }
 UNSEEN_SEEDS = range(500, 510)
+_OPTUNA_EPISODES = 650  # with its last race, about as many as the example's own search plays
 
 
-def small(searches: int = 5) -> None:
-    config, folder = load_config(SMALL, {})
-    space = Space(config, folder)
+@contextlib.contextmanager
+def judging(study: ConfigSource, first_seed: int) -> Iterator[Judge]:
+    config, folder = load_config(study, {})
     with contextlib.closing(LocalPool(usable_cores())) as pool:
 
         def perform(tasks: list[Task]) -> list[Outcome]:
             outcomes = {task.key: outcome for task, outcome in pool.run(tasks)}
             return [outcomes[task.key] for task in tasks]
 
-        judge = Judge(config, space, (), perform, UNSEEN_SEEDS.start)
+        yield Judge(config, Space(config, folder), (), perform, first_seed)
+
+
+def small(searches: int = 5) -> None:
+    with judging(SMALL, UNSEEN_SEEDS.start) as judge:
+        space = judge.space
 
         def cost(design: Design, leeway: float = 0.0) -> float:
             trial = judge.trials[design]
@@ -87,9 +97,54 @@ def example(out: str | None = None) -> None:
             f"{time.perf_counter() - started_s:.0f} s, {study.episodes} episodes: {study.verdict}"
         )
         print(json.dumps(study.choices))
-        week = {"end_s": (study.burn_in_days + 7) * 86400}
-        scenario = load_scenario({"extends": folder / "best.yaml", "horizon": week})
-    # Worked out here afresh, from `simulate` and the study's prices.
+        play_unseen_weeks(load_scenario(folder / "best.yaml"), study.burn_in_days)
+
+
+def with_optuna(searches: int = 1) -> None:
+    """Optuna's default sampler gets the example's episodes, and the same places for its posts."""
+    for seed in range(searches):
+        with judging("manhattan-fleet", FIRST_TRAINING_SEED + 1000 * seed) as judge:
+            design = _best_by_optuna(judge, seed)
+            print(f"{judge.episodes} episodes:", judge.space.values(design), sum(design.posts))
+            play_unseen_weeks(judge.space.scenario(design), 2 * judge.trials[design].burn_in_days)
+
+
+def _best_by_optuna(judge: Judge, seed: int) -> Design:
+    import optuna
+
+    space, trials = judge.space, judge.trials
+
+    def shortfall(design: Design) -> float:
+        return 0.95 - trials[design].mean("service_rate") if trials[design].is_steady else 1.0
+
+    def cost(asked: optuna.Trial) -> float:
+        indices = tuple(asked.suggest_int(a.key, 0, len(a.values) - 1) for a in space.axes)
+        posts, share = asked.suggest_int("posts", 1, 12), asked.suggest_float("sites", 0, 1)
+        design = Design(indices, space.placer.spread(posts, math.ceil(share * posts)))
+        # A design that is asked for again gets a further seed.
+        judge.play([design], len(trials[design].episodes) + 1 if design in trials else 1)
+        asked.set_user_attr("shortfall", [shortfall(design)])
+        return trials[design].mean("cost_per_trip")
+
+    def best(designs: Iterable[Design]) -> list[Design]:
+        return sorted(
+            designs, key=lambda d: (max(shortfall(d), 0), trials[d].mean("cost_per_trip"))
+        )
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    shortfalls = lambda asked: asked.user_attrs["shortfall"]  # noqa: E731
+    sampler = optuna.samplers.TPESampler(seed=seed, constraints_func=shortfalls)
+    study = optuna.create_study(sampler=sampler)
+    while judge.episodes < _OPTUNA_EPISODES:
+        study.optimize(cost, 1)
+    judge.play(finalists := best(trials)[:10], 12)
+    return best(finalists)[0]
+
+
+def play_unseen_weeks(design: Scenario, burn_in_days: int) -> None:
+    """The cost is worked out afresh here, from `simulate` and the example's prices."""
+    week = {"start_s": 0, "burn_in_s": burn_in_days * 86400, "end_s": (burn_in_days + 7) * 86400}
+    scenario = load_scenario({"extends": design, "horizon": week})
     layout, weeks = scenario.layout, [simulate(scenario, "planner", seed) for seed in UNSEEN_SEEDS]
     fixed = 7 * (
         40 * scenario.fleet.vehicles + 0.06 * layout.battery_kwh.sum() + 25 * layout.posts.sum()
@@ -105,4 +160,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["example"]:
         example(*sys.argv[2:])
     else:
-        small(*map(int, sys.argv[2:]))
+        (with_optuna if sys.argv[1:2] == ["optuna"] else small)(*map(int, sys.argv[2:]))
