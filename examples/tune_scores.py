@@ -1,6 +1,5 @@
 """Tune the five weights of two scoring functions with CMA-ES.
 
-pip install cma
 python examples/tune_scores.py
 """
 

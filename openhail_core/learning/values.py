@@ -18,7 +18,7 @@ class ValueFit:
 
     def __init__(self, values: Values, near: np.ndarray) -> None:
         self._tables, zones = values[:3], len(values.zone)
-        self._left, self._right = 0.0, 0.0
+        self._left, self._right, self._days = 0.0, 0.0, 0
         links = np.minimum(near[:zones], near[:zones].T)
         links = np.where(links > 0.3, links, 0.0)
         by_place = (np.diag(links.sum(axis=1)) - links) / links.sum(axis=1).mean()
@@ -34,8 +34,11 @@ class ValueFit:
             ]
         )
 
-    def learn(self, choices: np.ndarray, kept: float) -> None:
-        """Take in a day's choices, with a share `kept` of the earlier days, and move the tables."""
+    def learn(self, choices: np.ndarray) -> None:
+        """Take in a day's choices, and move the tables."""
+        # The policy changes ever less, so the days of earlier ones are remembered ever longer.
+        self._days += 1
+        kept = 1 - 1 / (4 + self._days / 3)
         choices = choices[np.argsort(choices["vehicle"], kind="stable")]
         states, rewards, now_s = self._features(choices), choices["reward"], choices["now_s"]
         own, ends = (

@@ -24,7 +24,6 @@ from tests.methods.helper import stepped
 from tests.model.compare import assert_matches
 
 MORNING = {"extends": "bench-rebalance-v1", "horizon": {"start_s": 14_400, "end_s": 28_800}}
-STORED = Path(__file__).with_name("adp-version-1.npz")
 
 
 def test_it_imports_only_the_public_names():
@@ -65,11 +64,14 @@ def test_a_file_that_does_not_suit_is_refused(tmp_path):
         make_controller("adp", MORNING, values=SHIPPED / "bench-rebalance-v1.npz")
 
 
-def test_values_of_version_1_play_alike_in_simulate_and_when_stepped():
-    controller = make_controller("adp", MORNING, values=STORED)
+@pytest.mark.parametrize(("version", "per_busy_min"), [(1, 0), (2, 0.01)])
+def test_stored_values_play_alike_in_simulate_and_when_stepped(version, per_busy_min):
+    stored = Path(__file__).with_name(f"adp-version-{version}.npz")
+    controller = make_controller("adp", MORNING, values=stored)
 
     summary = simulate(MORNING, controller, seed=1)
 
+    assert controller.data.weights.per_busy_min == per_busy_min
     assert_matches(stepped(OpenhailEnv(MORNING), controller, seed=1).to_dict(), summary.to_dict())
     assert summary.reward > simulate(MORNING, "nearest", seed=1).reward
 

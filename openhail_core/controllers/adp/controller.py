@@ -13,7 +13,7 @@ from openhail_core import DataError, Scenario, ScenarioError, Scored, load_scena
 from . import scores
 from .scores import HOUR_S, LEVELS, RECENT_S, STEP_S, Data, Values, Weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 lacks the weight per_busy_min.
 SHIPPED = Path(str(resources.files("openhail_data"))) / "adp"
 _REVIEW_S, _NOON_S = 300.0, 9 * HOUR_S
 _AHEAD_S = 600.0  # the requests that matter to a vehicle come once it has got there
@@ -96,10 +96,11 @@ def _keys(scenario: Scenario) -> dict[str, object]:
 def read_values(path: str | Path, scenario: Scenario) -> tuple[Values, Weights]:
     try:
         with np.load(path) as file:
-            if (version := int(file["version"])) != FORMAT_VERSION:
+            if (version := int(file["version"])) > FORMAT_VERSION:
                 raise DataError(f"{path} has version {version}. Upgrade OpenHail to read it.")
             values = Values(*(file[name].astype(float) for name in Values._fields))
-            weights = Weights(*(float(file[f"weights.{name}"]) for name in Weights._fields))
+            names = [name for name in Weights._fields if version > 1 or name != "per_busy_min"]
+            weights = Weights(**{name: float(file[f"weights.{name}"]) for name in names})
             zone_ids = file["zone_ids"].tolist()
     except DataError:
         raise

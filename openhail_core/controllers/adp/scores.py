@@ -31,6 +31,7 @@ class Weights(NamedTuple):
     per_move: float = 0.01
     per_ride: float = 0.0
     per_wait_min: float = 0.0
+    per_busy_min: float = 0.0  # that a vehicle is already bound for, in which better rides may come
     factor: float = 1.2  # the fare factor where a vehicle can expect two requests...
     surge: float = 0.15  # ...and how steeply it rises with those
 
@@ -122,6 +123,7 @@ def ride(ride: Any, data: Data) -> float:
     score = ride.reward + ride.job_reward + energy_gain(ride, data, ride.end_kwh)
     score -= weights.unplugging * data.vehicles[ride.vehicle].gain
     score -= data.fare * (weights.per_ride + weights.per_wait_min * ride.wait_s / 60)
+    score -= data.fare * weights.per_busy_min * (ride.depart_s - ride.now_s) / 60
     score += place_value(ride, data, ride.end_zone, ride.end_s)
     score -= place_value(ride, data, ride.start_zone, ride.depart_s)
     if row.now_s != ride.now_s:
