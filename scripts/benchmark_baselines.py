@@ -22,6 +22,7 @@ from openhail_core.cores import usable_cores
 from openhail_core.experiments.config import Entrant
 from openhail_core.experiments.local_pool import run_locally
 from openhail_core.experiments.tasks import Task
+from scripts.tune_baselines import stored_options
 
 ROOT = Path(__file__).parents[1]
 BASELINES = [
@@ -44,9 +45,19 @@ BASELINES = [
 _TABLE = re.compile(r"(?<=<!-- baselines -->\n).*?(?=<!-- end of baselines -->)", re.DOTALL)
 
 
+def entrants_for(task: str, names: list[str] | None) -> list[Entrant]:
+    """The baselines, or those that are named, with the options that were tuned for the task."""
+    tuned = {name: by_task.get(task, {}) for name, by_task in stored_options().items()}
+    return [
+        Entrant(name=e.name, label=e.shown, options=e.options | tuned.get(e.name, {}))
+        for e in BASELINES
+        if not names or e.name in names
+    ]
+
+
 def play(tasks: list[str], names: list[str] | None, workers: int) -> Result:
-    entrants = [each for each in BASELINES if not names or each.name in names]
-    played = run_benchmark(entrants, tasks, workers=workers)
+    results = [run_benchmark(entrants_for(task, names), [task], workers=workers) for task in tasks]
+    played = results[0].model_copy(update={"entries": [e for r in results for e in r.entries]})
     if not baselines_path().exists():
         return played
     earlier, labels = read_result(baselines_path()), [each.shown for each in BASELINES]

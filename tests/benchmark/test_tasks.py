@@ -53,7 +53,7 @@ def test_the_seeds_are_as_they_were_released_and_training_keeps_to_them():
 
 @pytest.mark.parametrize("task", ALL_TASKS)
 def test_the_shipped_baselines_leave_room_to_win(task):
-    assert [finding for finding in stored_findings(task)[1] if not finding[2]] == []
+    assert [finding for finding in stored_findings(task) if not finding[2]] == []
 
 
 def test_the_readme_and_the_docs_show_the_shipped_baselines():
