@@ -13,7 +13,7 @@ from openhail_core.cores import usable_cores
 from openhail_core.errors import OpenhailError, ScenarioError
 from openhail_core.experiments.config import Entrant
 from openhail_core.experiments.local_pool import run_locally
-from openhail_core.experiments.tasks import Outcome, Task, versions
+from openhail_core.experiments.tasks import Outcome, Task, look_in, versions
 from openhail_core.scenario.loading import load_scenario
 from openhail_core.scenario.settings import RULES_VERSION
 
@@ -37,11 +37,21 @@ def run_benchmark(
     labels = [entrant.shown for entrant in entrants]
     if len(set(labels)) < len(labels):
         raise ScenarioError(f"The controllers are {labels}. Name each only once.")
+    look_in(import_paths := (str(Path.cwd()),))
     for entrant in entrants:
         resolve_controller(entrant.name)
     cases: list[tuple[Entry, list[Task]]] = []
     for name in choose_tasks(tasks):
-        scenario = json.dumps(load_scenario(name).to_mapping())
+        scenario = load_scenario(name)
+        # Stepped, so that every controller is called, and timed, at every epoch.
+        task = Task(
+            json.dumps(scenario.to_mapping()),
+            0,
+            None,
+            stepped=True,
+            import_paths=import_paths,
+            fixed_batches=not scenario.decisions.on_request,
+        )
         own_seeds = seeds[name] if seeds else seeds_of(name, split)
         entries = [
             Entry(task=name, label=each.shown, controller=each.name, options=each.options)
@@ -51,9 +61,7 @@ def run_benchmark(
             entries.append(best.model_copy(update={"scores": [], "is_baseline": True}))
         for entry in entries:
             entrant = Entrant(name=entry.controller, options=entry.options)
-            # Stepped, so that every controller is called, and timed, at every epoch.
-            task = Task(scenario, 0, entrant, stepped=True, import_paths=(str(Path.cwd()),))
-            cases.append((entry, [task._replace(seed=seed) for seed in own_seeds]))
+            cases.append((entry, [task._replace(seed=seed, entrant=entrant) for seed in own_seeds]))
     pending = list({task.key: task for _, own in cases for task in own}.values())
     progress(0, len(pending))
     outcomes: dict[str, Outcome] = {}

@@ -45,13 +45,14 @@ class Task(NamedTuple):
     key_figures: bool = False
     # The controller is told of a later horizon, so that it does not run the batteries down.
     open_ended: bool = False
+    fixed_batches: bool = False  # A stepped controller gets no epochs that it asks for.
 
     @property
     def key(self) -> str:
         """The same for tasks that give the same outcome, as long as their inputs stay."""
         controller = self.entrant and (self.entrant.name, self.entrant.options)
         parts = [_digest(self.scenario_json), self.seed, controller, self.stepped]
-        parts += [self.key_figures, self.open_ended]
+        parts += [self.key_figures, self.open_ended, self.fixed_batches]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
@@ -121,6 +122,7 @@ def warm_up_for(tasks: Iterable[Task]) -> None:
 
 def _play(task: Task, entrant: Entrant, scenario: Any) -> Outcome:
     from openhail_core.controllers.preparing import seed_for
+    from openhail_core.experiments.fixed_batches import FixedBatches
     from openhail_core.simulation import play
 
     own_seed = seed_for(entrant.name, task.seed)
@@ -133,7 +135,7 @@ def _play(task: Task, entrant: Entrant, scenario: Any) -> Outcome:
         env = openhail_core.OpenhailEnv(scenario)
         if task.key_figures:
             env.start_log()
-        played = play(env, controller, task.seed)
+        played = play(FixedBatches(env) if task.fixed_batches else env, controller, task.seed)
         logs += [env.log()] if task.key_figures else []
         summary, times = played.summary, {"agent_s": played.agent_s, "env_s": played.env_s}
     else:

@@ -81,6 +81,35 @@ def test_a_users_controller_is_played_stored_and_set_beside_the_baselines(tmp_pa
     assert [line.model_dump() for line in compare([stored], tasks=tasks[1::2])] == lines
 
 
+ASKING = """
+from openhail_core import make_controller
+
+def Asking(scenario, form):
+    rule = make_controller("nearest", scenario)
+
+    def decide(observation):
+        action = *rule(observation)[:2], observation["time"] + 20
+        return action if form == "tuple" else dict(zip(["serve", "reposition", "epoch"], action))
+
+    return decide
+"""
+
+
+def test_a_task_in_batches_grants_no_epochs_between_them_and_another_does(tmp_path, monkeypatch):
+    (tmp_path / "asking.py").write_text(ASKING)
+    monkeypatch.chdir(tmp_path)
+    askers = [Entrant(name="asking:Asking", label=f, options={"form": f}) for f in ("tuple", "map")]
+    seeds = {TASK: [1], "bench-pool-v1": [1]}
+
+    result = run_benchmark([Entrant(name="nearest"), *askers], [*seeds], workers=1, seeds=seeds)
+
+    plain, *asking = (entry.scores[0].decisions for entry in result.entries[:3])
+    assert asking[0] == asking[1] > plain
+    assert {(e.scores[0].decisions, e.scores[0].reward) for e in result.entries[3:]} == {
+        (2880, result.entries[3].scores[0].reward)
+    }
+
+
 def test_a_difference_is_paired_with_the_best_baseline():
     baselines = result_of(weak=[0, 0, 0], strong=[100, 200, 300])
 
