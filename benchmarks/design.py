@@ -1,19 +1,22 @@
 """How good are the designs that `openhail design` finds? docs/guides/design.md has the results.
 
-python benchmarks/design.py small [SEARCHES]   against every design of a small study
-python benchmarks/design.py example            the example's time, and its design on unseen weeks
-python benchmarks/design.py optuna [SEARCHES]  the example searched by Optuna, if you install that
+python -m benchmarks.design small [SEARCHES]    against every design of a small study
+python -m benchmarks.design example [OUT]       the example's time, and its design on unseen weeks
+python -m benchmarks.design optuna [SEARCHES]   the example searched by Optuna, if you install that
+python -m benchmarks.design real-day TRIPS OUT  the example's question, asked of a real day's trips
 """
 
 import contextlib
 import json
 import math
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from benchmarks.import_trips import COMMAND, run_import
 from openhail_core import Scenario, load_scenario, simulate
 from openhail_core.cores import usable_cores
 from openhail_core.design.config import load_config
@@ -41,6 +44,11 @@ SMALL = {
     },
     "costs_per_day": {"vehicle": 40, "battery_kwh": 0.06, "post": 25},
     "require": {"service_rate": {"at_least": 0.9}},
+}
+REAL_DAY_RANGES = {
+    "fleet.vehicles": {"low": 2500, "high": 7000, "step": 25},
+    "fleet.battery_kwh": [20, 40, 60],
+    "posts": {"low": 150, "high": 600, "step": 10},
 }
 UNSEEN_SEEDS = range(500, 510)
 _OPTUNA_EPISODES = 650  # with its last race, about as many as the example's own search plays
@@ -100,6 +108,20 @@ def example(out: str | None = None) -> None:
         play_unseen_weeks(load_scenario(folder / "best.yaml"), study.burn_in_days)
 
 
+def real_day(trips: str, out: str) -> None:
+    """Import a day's trips into `out`, and time the command on days that are drawn from them."""
+    folder = Path(out)
+    report, *_ = run_import("import-trips", trips, "--out", folder / "day", "--replace")
+    study = load_config("manhattan-fleet", {})[0].model_dump(mode="json", exclude_unset=True)
+    study["scenario"]["city"] = "day"
+    study["scenario"]["demand"]["requests_per_day"] = round(report["rows_kept"], -3)
+    study |= {"name": "A real day", "description": "", "choose": REAL_DAY_RANGES}
+    (path := folder / "study.json").write_text(json.dumps(study), "utf-8")
+    started_s = time.perf_counter()
+    subprocess.run([*COMMAND, "design", path, "--out", folder / "result"], check=True)
+    print(f"{(time.perf_counter() - started_s) / 60:.1f} min")
+
+
 def with_optuna(searches: int = 1) -> None:
     """Optuna's default sampler gets the example's episodes, and the same places for its posts."""
     for seed in range(searches):
@@ -157,7 +179,8 @@ def play_unseen_weeks(design: Scenario, burn_in_days: int) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["example"]:
-        example(*sys.argv[2:])
+    modes = {"small": small, "example": example, "optuna": with_optuna, "real-day": real_day}
+    if sys.argv[1:2] and sys.argv[1] in modes:
+        modes[sys.argv[1]](*(int(each) if each.isdigit() else each for each in sys.argv[2:]))
     else:
-        (with_optuna if sys.argv[1:2] == ["optuna"] else small)(*map(int, sys.argv[2:]))
+        sys.exit(__doc__)
