@@ -55,8 +55,12 @@ CASES = {
     "bench-market-v1": [
         Case("without_prices"),
         Case("at_one_price", False),
-        Case("no bookings", False, {"demand": {"bookings": None}}),
-        Case("no traffic", False, {"travel": {"noise": 0}}),
+        Case(
+            "no bookings",
+            False,
+            {"demand": {"bookings": None}, "prices": {"per_lost_booking": None}},
+        ),
+        Case("no traffic", False, {"travel": {"noise": 0}, "prices": {"per_late_min": 0}}),
         Case("no re-assignment", False, options={"reassign": False}, baseline="surge"),
     ],
 }

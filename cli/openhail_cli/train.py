@@ -19,7 +19,8 @@ def train(
         Literal["ppo", "adp"], typer.Option(help="The controller to train. adp takes one scenario.")
     ] = "ppo",
     iterations: Annotated[
-        int | None, typer.Option(help="How many iterations in all.", show_default="200; adp: 8")
+        int | None,
+        typer.Option(help="How many iterations in all.", show_default="200; adp: 8, with prices 4"),
     ] = None,
     seed: Annotated[
         int | None, typer.Option(help="Of the first weights and every draw.", show_default="0")
@@ -97,17 +98,19 @@ def _train_adp(
     from openhail_core import DataError, ScenarioError, load_scenario
     from openhail_core.controllers.planning.checkpoint import Point
     from openhail_core.cores import usable_cores
-    from openhail_core.learning.adp import ITERATIONS, AdpTraining
+    from openhail_core.learning.adp import AdpTraining, usual_iterations
     from openhail_core.learning.curve import curve_paths
     from openhail_core.learning.settings import make_settings
 
     if len(names) != 1:
         raise ScenarioError(f"adp's values are for one scenario, but {len(names)} are given.")
-    settings = make_settings(iterations=ITERATIONS if iterations is None else iterations, seed=seed)
+    scenario = load_scenario(names[0])
+    iterations = usual_iterations(scenario) if iterations is None else iterations
+    settings = make_settings(iterations=iterations, seed=seed)
     if out.exists():
         raise DataError(f"{out} exists already. Remove it, or choose another name.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    training = AdpTraining(load_scenario(names[0]), out, settings.seed, threads or usable_cores())
+    training = AdpTraining(scenario, out, settings.seed, threads or usable_cores())
     typer.echo("Training. The first run compiles for a while.", err=True)
 
     def show(point: Point) -> None:

@@ -25,7 +25,6 @@ from openhail_core.learning.settings import FIRST_TRAINING_SEED
 from openhail_core.learning.values import ValueFit
 from openhail_core.writing import replacing
 
-ITERATIONS = 8
 # An iteration's search plays about this many requests, and its fit a tenth as many, within limits.
 _REQUESTS_AN_ITERATION = 1_300_000
 _GENERATIONS, _DAYS_A_FIT = (3, 12), (4, 16)
@@ -87,6 +86,11 @@ def charge_table(scenario: Scenario, data: Data, searched: Searched) -> np.ndarr
     reserve = searched.reserve * fares * searched.low_soc * np.exp(-soc / searched.low_soc)
     fade = np.clip((scenario.horizon.end_s - times_s) / (searched.fade_h * HOUR_S), 0, 1)
     return fade[:, None] * (price[:, None] * soc - reserve)
+
+
+def usual_iterations(scenario: Scenario) -> int:
+    """Half as many with prices: Python sets them at each tick, so a day takes far longer."""
+    return 4 if scenario.decisions.fare_factors else 8
 
 
 class AdpTraining:

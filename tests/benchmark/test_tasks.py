@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 import yaml
 
-from openhail_core import load_scenario, simulate
+from openhail_core import load_scenario, make_controller, simulate
 from openhail_core.benchmark.results import baselines_path, read_result
-from openhail_core.benchmark.suite import ALL_TASKS, SEEDS, seeds_of
+from openhail_core.benchmark.suite import ALL_TASKS, SEEDS, TASKS, seeds_of
 from openhail_core.learning.settings import FIRST_TRAINING_SEED, FIRST_VALIDATION_SEED
 from scripts.benchmark_baselines import pages_with_tables
-from scripts.check_benchmark import stored_findings
+from scripts.check_benchmark import stored_entries, stored_findings
+from scripts.tune_baselines import stored_options
 
 STREETS = "138efaaa68dfd870"
 # The digest of a task's keys, and the reward of `nearest` on the first test seed.
@@ -54,6 +55,29 @@ def test_the_seeds_are_as_they_were_released_and_training_keeps_to_them():
 @pytest.mark.parametrize("task", ALL_TASKS)
 def test_the_shipped_baselines_leave_room_to_win(task):
     assert [finding for finding in stored_findings(task) if not finding[2]] == []
+
+
+@pytest.mark.parametrize(
+    ("task", "label"),
+    [(task, "adp") for task in TASKS]
+    + [(task, "planner") for task in ("bench-rebalance-v1", "bench-shock-v1")],
+)
+def test_a_baseline_still_earns_what_is_stored(task, label):
+    entry = stored_entries(task)[label]
+
+    controller = make_controller(entry.controller, task, **entry.options)
+
+    reward = simulate(task, controller, entry.scores[0].seed).reward
+    assert reward == pytest.approx(entry.scores[0].reward), "Run scripts.benchmark_baselines."
+
+
+@pytest.mark.parametrize("controller", ["planner", "mpc"])
+def test_the_stored_baselines_have_their_tuned_options(controller):
+    tasks = [task for task in TASKS if not load_scenario(task).pools]
+
+    stored = {task: stored_entries(task)[controller].options for task in tasks}
+
+    assert stored == stored_options()[controller]
 
 
 def test_the_readme_and_the_docs_show_the_shipped_baselines():

@@ -92,3 +92,14 @@ def test_the_command_trains_values_that_beat_nearest_and_draws_its_curve(tmp_pat
     )
     assert own > 1.05 * plain
     assert CliRunner().invoke(app, [*command, str(out)]).exit_code != 0  # and it is not overwritten
+
+
+def test_with_prices_the_command_trains_half_as_long(tmp_path):
+    brief = {"extends": "bench-market-v1", "horizon": {"start_s": 10_800, "end_s": 11_100}}
+    (path := tmp_path / "market.json").write_text(json.dumps(brief))
+
+    done = CliRunner().invoke(
+        app, ["train", str(path), "--method", "adp", "--out", str(tmp_path / "values.npz")]
+    )
+
+    assert done.exit_code == 0 and "Iteration 4 of 4" in done.output, done.output
