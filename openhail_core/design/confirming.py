@@ -40,10 +40,14 @@ def confirm(search: Search) -> tuple[Design, Judge]:
         burn_in_days = 2 * search.judge.trials[design].burn_in_days
         return _play_until_clear(judge, design, burn_in_days, doublings)
 
-    for bold in search.near_things(design, _WORTH_A_TRY)[:_MOST_BOLD_ATTEMPTS]:
-        if meets(attempt(bold, _DOUBLINGS + 1)):
-            return bold, tried[bold]
+    bold_left = _MOST_BOLD_ATTEMPTS
     while design not in tried and len(tried) < _MOST_ATTEMPTS:
+        # Each fallback costs more than the last, so more designs become worth a try.
+        near = search.near_things(design, _WORTH_A_TRY, tried) if bold_left else []
+        for bold in near[:bold_left]:
+            bold_left -= 1
+            if meets(attempt(bold, _DOUBLINGS + 1)):
+                return bold, tried[bold]
         trial = attempt(design, _DOUBLINGS)
         if meets(trial):
             return design, tried[design]

@@ -6,7 +6,7 @@ a design is valued at what it would cost with the lever set so that it just meet
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from statistics import fmean
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ _LEAST_GAIN = 3e-4
 _PROBE_SHARE = 0.04  # of the lever's value
 _TRUSTED_PROBES = 4
 _FINALISTS = 6
+_BAD_LUCK = 2.0  # standard errors
 
 
 class _Slope(NamedTuple):
@@ -96,30 +97,43 @@ class Search:
                 played = len(trials[design].episodes)
                 self.judge.play([design], next(level for level in levels if level > played))
 
-    def near_things(self, safe: Design, gain: float) -> list[Design]:
+    def near_things(self, safe: Design, gain: float, failed: Container[Design]) -> list[Design]:
         """Return designs that beat `safe` by the share `gain` but lack its slack, surest first."""
         bar = self.rank(safe)[1] - gain * abs(self.rank(safe)[1])
 
-        def slack(design: Design) -> float:
-            scores = self.estimate(design)
-            return -math.inf if scores is None or scores[0] >= bar else scores[1:].min(initial=1)
+        def slack(design: Design, luck: float = 0.0) -> float:
+            if (scores := self._with_luck(design, luck)) is None or scores[0] >= bar:
+                return -math.inf
+            return scores[1:].min(initial=1)
 
-        hopeful = [d for d in self.judge.trials if slack(d) >= -self.margins.max(initial=0)]
-        hopeful = sorted(hopeful, key=slack, reverse=True)[: 2 * _FINALISTS]
-        hopeful = self._race(
-            hopeful, lambda d: (-slack(d), 0), [*self._levels[1:], 2 * self._levels[-1]]
-        )
+        # A design with few seeds may only have been unlucky, so the likeliest gets more of them.
+        levels, trials = [*self._levels, 2 * self._levels[-1]], self.judge.trials
+        last_episode = self.judge.episodes + _FINALISTS * levels[-1]
+        while self.judge.episodes < last_episode:
+            hopeful = [d for d in trials if d not in failed and slack(d, _BAD_LUCK) >= 0]
+            hopeful = sorted(hopeful, key=lambda d: -slack(d, _BAD_LUCK))[:3]
+            unsure = [d for d in hopeful if len(trials[d].episodes) < levels[-1]]
+            if not unsure:
+                break
+            for design in unsure:
+                played = len(trials[design].episodes)
+                self.judge.play([design], next(level for level in levels if level > played))
+        hopeful = [d for d in trials if d not in failed and len(trials[d].episodes) >= levels[-2]]
+        hopeful.sort(key=slack, reverse=True)
         return [design for design in hopeful if slack(design) >= 0]
 
     def rank(self, design: Design, luck: float = 0.0) -> Rank:
         """With `luck`, the design is taken to be that many standard errors better than it seems."""
-        if (scores := self.estimate(design)) is None:
+        if (scores := self._with_luck(design, luck)) is None:
             return _WORST
-        if luck:
-            errors = luck * self.deviations() / math.sqrt(len(self.judge.trials[design].scores))
-            # Designs' objectives rise and fall together from seed to seed.
-            scores = np.concatenate([scores[:1] - errors[:1] / 2, scores[1:] + errors[1:]])
         return float(np.maximum(self.margins - scores[1:], 0).sum()), float(scores[0])
+
+    def _with_luck(self, design: Design, luck: float) -> np.ndarray | None:
+        if (scores := self.estimate(design)) is None or not luck:
+            return scores
+        errors = luck * self.deviations() / math.sqrt(len(self.judge.trials[design].scores))
+        # Designs' objectives rise and fall together from seed to seed.
+        return np.concatenate([scores[:1] - errors[:1] / 2, scores[1:] + errors[1:]])
 
     def estimate(self, design: Design) -> np.ndarray | None:
         """Return the mean scores, corrected for how easy its seeds were for the reference."""
