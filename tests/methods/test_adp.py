@@ -42,6 +42,15 @@ def test_it_finds_a_tasks_values_by_the_scenarios_keys(task):
         assert (controller.data.values.zone == file["zone"]).all() and file["zone"].any()
 
 
+def test_numpys_last_bit_changes_no_episode(monkeypatch):
+    usual, exp = [simulate("bench-shock-v1", "adp", seed).reward for seed in range(4)], np.exp
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "exp", lambda values: np.nextafter(exp(values), 0))
+        controller = make_controller("adp", "bench-shock-v1")
+
+    assert [simulate("bench-shock-v1", controller, seed).reward for seed in range(4)] == usual
+
+
 @pytest.mark.parametrize(("task", "rule"), [("rebalance", "nearest"), ("pool", "insertion")])
 def test_it_beats_the_simple_rule_and_breaks_no_limit(task, rule):
     own, plain = (simulate(f"bench-{task}-v1", each, seed=1) for each in ("adp", rule))

@@ -19,6 +19,11 @@ _REVIEW_S, _NOON_S = 300.0, 9 * HOUR_S
 _AHEAD_S = 600.0  # the requests that matter to a vehicle come once it has got there
 
 
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """NumPy's last bit differs between processors, and it would decide between equal scores."""
+    return np.round(values * 2**20) / 2**20
+
+
 def blank_values(scenario: Scenario) -> Values:
     steps, zones = int(scenario.horizon.end_s / STEP_S) + 2, len(scenario.geography.zone_ids)
     if not zones:
@@ -31,7 +36,7 @@ def new_data(scenario: Scenario, values: Values, weights: Weights, noted: int = 
     geography, prices, (slots, vehicles, _) = scenario.geography, scenario.prices, scenario.sizes
     centres_km, zones = geography.zone_centres_km, len(geography.zone_ids)
     drives_s = geography.travel_s(centres_km[:, None], centres_km, _NOON_S)
-    near = np.exp(-((drives_s / max(scenario.demand.max_wait_s, 1)) ** 2))
+    near = _rounded(np.exp(-((drives_s / max(scenario.demand.max_wait_s, 1)) ** 2)))
     starts_s = STEP_S * np.arange(len(values.charge)) + _AHEAD_S
     pickups = [geography.expected_trips(each, each + STEP_S).sum(axis=1) for each in starts_s]
     trips = geography.expected_trips(0, scenario.horizon.end_s) + 1e-9
@@ -39,9 +44,9 @@ def new_data(scenario: Scenario, values: Values, weights: Weights, noted: int = 
     return Data(
         values,
         weights,
-        fare=float(prices.base_fare + prices.fare_per_km * line_km),
+        fare=float(_rounded(prices.base_fare + prices.fare_per_km * line_km)),
         near=np.vstack([near, np.zeros(zones)]),  # and zone -1, of a vehicle not yet seen
-        usual=pickups @ near * (RECENT_S / STEP_S),
+        usual=_rounded(pickups @ near * (RECENT_S / STEP_S)),
         tariff=geography.cost_per_kwh(np.arange(0, 24 * HOUR_S, 60)) - prices.energy_left_per_kwh,
         recent=np.zeros(zones + 1),
         supply=np.zeros(zones),
@@ -73,7 +78,7 @@ class AdpController(Scored):
 def _fare_factors(low: float, high: float, observation: Any, data: Data) -> np.ndarray:
     requests = data.recent[:-1] + data.usual[int(observation["time"] / STEP_S)]
     each = (requests + 1) / (2 * (data.supply + 1))
-    return (data.weights.factor * each**data.weights.surge).clip(low, high)
+    return _rounded(data.weights.factor * each**data.weights.surge).clip(low, high)
 
 
 def shipped_values(scenario: Scenario) -> Path:
