@@ -33,11 +33,10 @@ def design(
         task, told = bar.add_task("Preparing", total=None), set[tuple[str, int]]()
 
         def show(stage: str, finished: int, budget: int) -> None:
-            is_searching = stage == "Searching"
-            step = stage, min(10 * finished // budget, 10) * is_searching
+            step = stage, 10 * finished // budget
             if not notices.is_terminal and step not in told:
                 told.add(step)
-                of = f" of about {budget:,}" * is_searching
+                of = f" of about {budget:,}" * (stage == "Searching" and finished <= budget)
                 notices.print(f"{stage}: {finished:,}{of} episodes")
             bar.update(task, description=stage, completed=finished, total=max(budget, finished + 1))
 

@@ -17,7 +17,7 @@ _CONFIRMING_REQUESTS = 150_000
 _DOUBLINGS = 2  # of the seeds, while an interval holds a limit
 _MOST_BOLD_ATTEMPTS = 3
 _MOST_ATTEMPTS = 8
-_WORTH_A_TRY = 0.007  # the gain for which a design is tried that only just meets the requirements
+_WORTH_A_TRY = 0.005  # the gain for which a design is tried that only just meets the requirements
 
 
 def confirm(search: Search) -> tuple[Design, Judge]:
@@ -40,7 +40,7 @@ def confirm(search: Search) -> tuple[Design, Judge]:
         burn_in_days = 2 * search.judge.trials[design].burn_in_days
         return _play_until_clear(judge, design, burn_in_days, doublings)
 
-    bold_left = _MOST_BOLD_ATTEMPTS
+    bold_left, caution = _MOST_BOLD_ATTEMPTS, 0.5
     while design not in tried and len(tried) < _MOST_ATTEMPTS:
         # Each fallback costs more than the last, so more designs become worth a try.
         near = search.near_things(design, _WORTH_A_TRY, tried) if bold_left else []
@@ -54,10 +54,12 @@ def confirm(search: Search) -> tuple[Design, Judge]:
         if not trial.is_steady or (scores := search.estimate(design)) is None:
             search.judge.trials[design] = trial
         else:
-            # The next must do better on the search's seeds, by what this one lacked.
-            lacking = np.maximum(-slack_intervals(trial)[:, 0], 0)
-            raised = np.maximum(search.margins, scores[1:] + lacking / 2 + 1e-9)
-            search.margins = np.where(lacking > 0, raised, search.margins)
+            # The next must do better on the search's seeds, by ever more of what this one lacked.
+            lacking, clearly_lacking = np.maximum(-slack_intervals(trial), 0).T
+            raised = np.maximum(search.margins, scores[1:] + caution * lacking + 1e-9)
+            search.margins, caution = np.where(lacking > 0, raised, search.margins), 2 * caution
+            if clearly_lacking.any():  # Then those with still less slack have no hope.
+                bold_left = 0
         design = search.polish()
         if search.rank(design)[0] > search.margins.sum():  # It fails on the search's own seeds.
             break

@@ -8,6 +8,7 @@ from openhail_core.scenario.clock import DAY_S
 from openhail_core.scenario.settings import Scenario
 
 MOST_BURN_IN_DAYS = 64
+_LEAST_BURN_IN_DAYS = 2  # The first day starts as no other does, and its end still shows that.
 _LEAST_REQUESTS = 5000  # in the counted days, unless that takes too many of them
 _MOST_COUNTED_DAYS = 28
 _DRIVEN_PER_STRAIGHT_KM = 1.6  # with detours and empty driving; only a first guess rests on it
@@ -26,7 +27,7 @@ def first_burn_in_days(scenario: Scenario, straight_trip_km: float) -> int:
     daily_km = scenario.demand.requests_per_day * straight_trip_km * _DRIVEN_PER_STRAIGHT_KM
     daily_kwh = daily_km * layout.consumption_kwh_per_km.mean()
     days = math.ceil(layout.battery_kwh.sum() / daily_kwh) if daily_kwh else 1
-    return min(days, MOST_BURN_IN_DAYS)
+    return min(max(days, _LEAST_BURN_IN_DAYS), MOST_BURN_IN_DAYS)
 
 
 def most_drain(requests: float) -> float:

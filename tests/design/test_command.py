@@ -58,7 +58,7 @@ def test_no_design_wins_by_living_on_its_starting_charge(done):
 
     assert without_posts.service_rate > 0.8
     assert (printed["met"], printed["choices"]["posts"]) == (True, 3)
-    assert best.horizon.burn_in_s >= 86400
+    assert best.horizon.burn_in_s >= 2 * 2 * 86400
     assert printed["figures"]["energy_from_start_share"]["mean"] < 0.02
 
 

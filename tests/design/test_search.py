@@ -106,6 +106,19 @@ def test_a_design_that_was_lucky_on_the_searchs_seeds_is_not_taken():
     assert true_service(*found) >= 0.95
 
 
+def test_a_large_fleet_that_fails_on_fresh_seeds_grows_until_it_holds():
+    def lucky(figures, keys, seed):
+        luck = 0.02 * (seed < FIRST_SEED + 1000)
+        figures["service_rate"] = 0.85 + choices(keys)[0] / 50_000 + luck
+
+    vehicles = {"low": 2500, "high": 7000, "step": 5}
+    choose = {"fleet.vehicles": vehicles, "fleet.battery_kwh": [20], "posts": [4]}
+    found, trial, _ = searched(lucky, choose=choose, episodes=80)
+
+    assert meets(trial)
+    assert 5000 <= found[0] <= 5050
+
+
 def test_a_design_that_drains_its_batteries_slowly_is_played_until_that_shows():
     def drains(figures, keys, seed):
         if sum(choices(keys)[2]) < 5:
