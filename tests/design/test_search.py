@@ -5,6 +5,7 @@ Only the episodes are made up here, so that thousands of designs can be tried in
 
 import json
 import math
+import zlib
 
 import numpy as np
 import pytest
@@ -50,7 +51,8 @@ def choices(keys):
 def searched(twist=lambda figures, keys, seed: None, **changes):
     def episode(task):
         keys = json.loads(task.scenario_json)
-        own, common = (np.random.default_rng([task.seed, n]) for n in (int(task.key[:8], 16), 0))
+        design = zlib.crc32(repr(choices(keys)).encode())  # so that other keys draw no other noise
+        own, common = (np.random.default_rng([task.seed, n]) for n in (design, 0))
         noise = 0.002 * (own.normal() + common.normal())
         service = max(true_service(*choices(keys)) + noise, 0)
         figures = dict.fromkeys(["energy_value", "driving_cost", "electricity_cost", "peak_kw"], 0)
