@@ -3,8 +3,7 @@
 python -m benchmarks.design small [SEARCHES]    against every design of a small study
 python -m benchmarks.design example [OUT]       the example's time, and its design on unseen weeks
 python -m benchmarks.design optuna [SEARCHES]   the example searched by Optuna, if you install that
-python -m benchmarks.design real-day TRIPS OUT [CONTROLLER PERCENT_SERVED]
-                                                the example's question, asked of a real day's trips
+python -m benchmarks.design real-day TRIPS OUT  the example's question, asked of a real day's trips
 """
 
 import contextlib
@@ -109,7 +108,7 @@ def example(out: str | None = None) -> None:
         play_unseen_weeks(load_scenario(folder / "best.yaml"), study.burn_in_days)
 
 
-def real_day(trips: str, out: str, controller: str = "planner", percent_served: int = 95) -> None:
+def real_day(trips: str, out: str) -> None:
     """Import a day's trips into `out`, and time the command on days that are drawn from them."""
     folder = Path(out)
     report, *_ = run_import("import-trips", trips, "--out", folder / "day", "--replace")
@@ -117,8 +116,6 @@ def real_day(trips: str, out: str, controller: str = "planner", percent_served: 
     study["scenario"]["city"] = "day"
     study["scenario"]["demand"]["requests_per_day"] = round(report["rows_kept"], -3)
     study |= {"name": "A real day", "description": "", "choose": REAL_DAY_RANGES}
-    study |= {"controller": controller}
-    study["require"]["service_rate"]["at_least"] = percent_served / 100
     (path := folder / "study.json").write_text(json.dumps(study), "utf-8")
     started_s = time.perf_counter()
     subprocess.run([*COMMAND, "design", path, "--out", folder / "result"], check=True)
