@@ -16,7 +16,7 @@ _MOST_LABELLED = 30
 
 
 def frontier(costs: np.ndarray, services: np.ndarray) -> np.ndarray:
-    """Return the designs than which none serves as many for less, by rising service."""
+    """Return the cheapest design for each level of service, by rising service."""
     order = np.lexsort([costs, -services])
     cheapest_before = np.minimum.accumulate(np.concatenate([[np.inf], costs[order]]))[:-1]
     return order[costs[order] < cheapest_before][::-1]

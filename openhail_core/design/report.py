@@ -26,8 +26,8 @@ def render(study: Study) -> str:
         "<h2>Cost against service</h2>",
         *paragraphs(
             f"The search tried {len(study.tried):,} designs in {study.episodes:,} runs. Each point "
-            "is one of them; those far from the best are left out. The frontier joins the designs "
-            "than which none served as many for less. Most points rest on a single run, so a few "
+            "is one of them; those far from the best are left out. The frontier joins the cheapest "
+            "designs for each level of service. Most points rest on a single run, so a few "
             "look better by chance than they are."
         ),
         image(png(plots.cost_against_service(study)), "The cost and the service of each design"),

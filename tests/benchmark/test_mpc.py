@@ -10,6 +10,7 @@ import openhail_core
 from openhail_core import OpenhailEnv, ScenarioError, load_scenario, make_controller, simulate
 from openhail_core.controllers import mpc
 from openhail_core.controllers.mpc.forecast import Forecast
+from openhail_core.controllers.mpc.linear import LinearProgramme
 
 # From 08:00 to 11:00, with batteries that do not last.
 MORNING = {
@@ -95,3 +96,15 @@ def test_a_price_on_stored_energy_makes_idle_vehicles_charge(controller):
 
     assert charged_kwh(0) == 0
     assert charged_kwh(2) > 20
+
+
+def test_the_last_bit_of_its_numbers_changes_no_plan():
+    def solved(numbers):
+        programme = LinearProgramme()
+        columns, rows = programme.columns(numbers[0], numbers[1]), programme.rows(numbers[2])
+        programme.put(rows[:, None], columns, numbers[3:])
+        return np.concatenate(programme.solve()).tolist()
+
+    numbers = np.random.default_rng(0).uniform(0.5, 1, (9, 6))
+
+    assert solved(np.nextafter(numbers, 0)) == solved(numbers)

@@ -29,10 +29,12 @@ class LinearProgramme:
 
     def solve(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the columns' amounts, and what one more unit of each row's limit would gain."""
-        gains, most, limits = map(np.concatenate, (self._gains, self._most, self._limits))
+        gains, most, limits = (
+            _rounded(np.concatenate(each)) for each in (self._gains, self._most, self._limits)
+        )
         rows, columns, values = map(np.concatenate, zip(*self._entries, strict=True))
         used = np.abs(values) > 1e-6
-        entries = values[used], (rows[used], columns[used])
+        entries = _rounded(values[used]), (rows[used], columns[used])
         solution = optimize.linprog(
             -gains,
             A_ub=sparse.csc_array(entries, shape=(len(limits), len(gains))),
@@ -43,6 +45,11 @@ class LinearProgramme:
         if not solution.success:
             raise RuntimeError(f"The linear programme has no solution: {solution.message}")
         return solution.x, -solution.ineqlin.marginals
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """The last bits differ between processors, and they would decide between equal plans."""
+    return values.astype(np.float32).astype(float)
 
 
 def _append(blocks: list[np.ndarray], block: np.ndarray) -> np.ndarray:
